@@ -1,0 +1,35 @@
+"""Learn the hidden states of a noisy environment. Importing this package registers its Gymnasium ids."""
+
+from typing import TYPE_CHECKING
+
+import tnt_gym.envs  # noqa: F401
+from tnt_gym.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from tnt_gym.learners.growing.model import GrowingTNT
+    from tnt_gym.learners.lattice.model import SOM, T2HSOM, THSOM, TNT
+    from tnt_gym.learners.loading import load
+    from tnt_gym.wrappers.single import TNTObservationWrapper
+    from tnt_gym.wrappers.vector import TNTVectorObservationWrapper
+
+__all__ = [
+    "SOM",
+    "T2HSOM",
+    "THSOM",
+    "TNT",
+    "GrowingTNT",
+    "TNTObservationWrapper",
+    "TNTVectorObservationWrapper",
+    "load",
+]
+
+__getattr__ = lazy_names(
+    __name__,
+    {
+        "GrowingTNT": "learners.growing.model",
+        **dict.fromkeys(("SOM", "THSOM", "T2HSOM", "TNT"), "learners.lattice.model"),
+        "load": "learners.loading",
+        "TNTObservationWrapper": "wrappers.single",
+        "TNTVectorObservationWrapper": "wrappers.vector",
+    },
+)

@@ -1,0 +1,32 @@
+"""The one way in which hot loops are compiled and cached."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numba
+
+
+def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Compile `function` on its first call and keep the code on disk. `options` are those of `numba.njit`.
+
+    Numba notices edits to a kernel's own file only, so the cache is also keyed on every file beside it that defines
+    kernels. A kernel may therefore call kernels from its own folder, and from no other.
+    """
+    if function is None:
+        return partial(kernel, **options)
+    compiled = numba.njit(**{"error_model": "numpy", "nogil": True, **options})(function)
+    function.__qualname__ += f"_{_fingerprint(Path(inspect.getfile(function)).parent)}"  # names the cache file
+    with suppress(RuntimeError):  # no folder is writable: compile in each process
+        compiled.enable_caching()
+    return compiled
+
+
+@cache
+def _fingerprint(folder: Path) -> str:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(b"".join(source for source in sources if b"@kernel" in source)).hexdigest()[:12]

@@ -1,0 +1,1 @@
+"""Learners: the growing network, the lattice networks, and what they share."""

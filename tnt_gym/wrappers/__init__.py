@@ -1,0 +1,1 @@
+"""Gymnasium wrappers that put a learner between an environment and an agent."""
