@@ -1,0 +1,100 @@
+"""Fixed linear maps from many numbers to few. `expand` is the pseudo-inverse of `reduce`.
+
+Saved models hold reduced numbers, so these maps are part of the file format.
+"""
+
+from math import prod
+
+import numpy as np
+
+from tnt_gym.arrays import FloatArray
+
+IMAGE_NUMBERS = 64
+_MAX_SIDE = 16_384
+
+
+class Unchanged:
+    """For numbers that are few enough."""
+
+    def __init__(self, size: int) -> None:
+        self.width = size
+
+    def reduce(self, values: FloatArray) -> FloatArray:
+        return values
+
+    def expand(self, rows: FloatArray) -> FloatArray:
+        return rows
+
+
+class Segments:
+    """The mean and the slope of each of `width // 2` runs of a long vector.
+
+    The slope tells where in its run a lone feature lies, which the mean alone would lose.
+    """
+
+    def __init__(self, size: int, width: int) -> None:
+        count = min(width, size) // 2
+        self.width = 2 * count
+        edges = np.arange(count + 1) * size // count
+        self._starts, self._lengths = edges[:-1], np.diff(edges)
+        self._ramp = np.concatenate([np.linspace(-1, 1, length) for length in self._lengths])
+        self._ramp_norms = np.add.reduceat(self._ramp**2, self._starts)
+
+    def reduce(self, values: FloatArray) -> FloatArray:
+        sums = np.add.reduceat(values, self._starts, axis=-1, dtype=np.float64)
+        moments = np.add.reduceat(values * self._ramp, self._starts, axis=-1)
+        return np.concatenate((sums / self._lengths, moments / self._lengths), axis=-1)
+
+    def expand(self, rows: FloatArray) -> FloatArray:
+        means, moments = np.split(rows, 2, axis=-1)
+        slopes = moments * self._lengths / self._ramp_norms
+        return np.repeat(means, self._lengths, axis=-1) + np.repeat(slopes, self._lengths, axis=-1) * self._ramp
+
+
+class Cosines:
+    """The lowest spatial frequencies of each channel of an image (its two-dimensional cosine transform, cut short).
+
+    Unlike the means of blocks, they change whenever a small object moves.
+    """
+
+    def __init__(self, layout: tuple[int, int, int, int], width: int) -> None:
+        self._layout = before, rows, columns, after = layout
+        per_channel = min(width, IMAGE_NUMBERS) // (before * after)
+        down = min(rows, int(per_channel**0.5))
+        across = min(columns, per_channel // down)
+        self._down, self._across = _cosines(down, rows), _cosines(across, columns)
+        self.width = before * down * across * after
+
+    def reduce(self, values: FloatArray) -> FloatArray:
+        _, rows, columns, after = self._layout
+        strips = self._down @ values.astype(np.float64).reshape(-1, rows, columns * after)
+        return (self._across @ strips.reshape(-1, columns, after)).reshape(*values.shape[:-1], self.width)
+
+    def expand(self, rows: FloatArray) -> FloatArray:
+        _, _, columns, after = self._layout
+        strips = _inverse(self._across) @ rows.reshape(-1, len(self._across), after)
+        images = _inverse(self._down) @ strips.reshape(-1, len(self._down), columns * after)
+        return images.reshape(len(rows), prod(self._layout))
+
+
+def reducer(shape: tuple[int, ...], width: int) -> Unchanged | Segments | Cosines:
+    """Choose a map from arrays of this shape to at most `width` numbers."""
+    size = prod(shape)
+    if size <= width:
+        return Unchanged(size)
+    if len(shape) >= 2:
+        # The picture is the pair of neighbouring axes with the longest shorter side; other axes are channels or frames.
+        axis = max(range(len(shape) - 1), key=lambda first: min(shape[first : first + 2]))
+        before, sides, after = prod(shape[:axis]), shape[axis : axis + 2], prod(shape[axis + 2 :])
+        if 5 <= min(sides) <= max(sides) <= _MAX_SIDE and 4 * before * after <= min(width, IMAGE_NUMBERS):
+            return Cosines((before, sides[0], sides[1], after), width)
+    return Segments(size, width)
+
+
+def _cosines(count: int, length: int) -> FloatArray:
+    """Row k averages a signal against cos(πk(x + ½) / length). The rows are orthogonal."""
+    return np.cos(np.pi * np.outer(np.arange(count), np.arange(length) + 0.5) / length) / length
+
+
+def _inverse(orthogonal_rows: FloatArray) -> FloatArray:
+    return orthogonal_rows.T / (orthogonal_rows**2).sum(axis=1)
