@@ -1,1 +1,54 @@
-"""The environments."""
+"""The environments. Importing this package registers their ids; their modules load when one is made."""
+
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+
+from tnt_gym.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from tnt_gym.envs.layout import Layout, move_walls, random_maze
+    from tnt_gym.envs.maze import NoisyMazeEnv
+    from tnt_gym.envs.maze_files import parse_maze, read_maze
+    from tnt_gym.envs.room import AliasedRoomEnv, random_room
+
+__all__ = [
+    "AliasedRoomEnv",
+    "Layout",
+    "NoisyMazeEnv",
+    "move_walls",
+    "parse_maze",
+    "random_maze",
+    "random_room",
+    "read_maze",
+]
+
+__getattr__ = lazy_names(
+    __name__,
+    {
+        **dict.fromkeys(("Layout", "move_walls", "random_maze"), "layout"),
+        **dict.fromkeys(("parse_maze", "read_maze"), "maze_files"),
+        **dict.fromkeys(("AliasedRoomEnv", "random_room"), "room"),
+        "NoisyMazeEnv": "maze",
+    },
+)
+
+
+def _register_grid(env_id: str, home: str, **kwargs: Any) -> None:
+    """Grid worlds check their own actions and the order of calls, so `gym.make` need not wrap them."""
+    entry = f"{__name__}.{home}"
+    gym.register(env_id, f"{entry}Env", vector_entry_point=f"{entry}VectorEnv", kwargs=kwargs, **_UNWRAPPED)
+
+
+_UNWRAPPED: dict[str, Any] = {"order_enforce": False, "disable_env_checker": True}
+
+_register_grid("NoisyMaze-v0", "maze:NoisyMaze")
+for _side in (5, 10, 20, 50, 100):
+    _register_grid(f"NoisyMaze-{_side}x{_side}-v0", "maze:NoisyMaze", size=_side)
+_register_grid("AliasedRoom-v0", "room:AliasedRoom")
+gym.register(
+    "DualSensorMotor-v0",
+    f"{__name__}.dual_sensor:DualSensorMotorEnv",
+    vector_entry_point=f"{__name__}.dual_sensor_vector:DualSensorMotorVectorEnv",
+    disable_env_checker=True,
+)

@@ -1,1 +1,5 @@
-"""Arrays in, frames out."""
+"""Arrays in, frames out. The only package that imports pygame."""
+
+import os
+
+os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")

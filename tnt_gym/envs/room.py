@@ -1,0 +1,128 @@
+"""A room whose cells show only a few symbols, so that many look alike."""
+
+from collections.abc import Sequence
+from os import PathLike, fspath
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.envs.checks import whole_number
+from tnt_gym.envs.dice import Dice
+from tnt_gym.envs.grid import Goal, GridEnv
+from tnt_gym.envs.grid_vector import GridVectorEnv
+from tnt_gym.envs.layout import MAX_SIDE, checked_size, open_layout
+from tnt_gym.envs.maze_files import read_text
+from tnt_gym.envs.rules import sense_symbol, sense_symbols
+from tnt_gym.envs.true_model import symbol_emissions
+
+Rows = str | PathLike[str] | Sequence[str] | Sequence[Sequence[int]] | IntArray
+
+
+def uniform_room(size: int | tuple[int, int]) -> IntArray:
+    """Return the rows of a room with a symbol for each corner, one for each wall and one for the whole inside."""
+    rows, columns = (np.digitize(np.arange(side), (1, max(side - 1, 1))) for side in checked_size(size))
+    return 3 * rows[:, None] + columns
+
+
+def random_room(size: int | tuple[int, int], n_symbols: int, seed: int = 0) -> IntArray:
+    """Return the rows of a room whose cells each show a random symbol."""
+    return np.random.default_rng(seed).integers(whole_number("n_symbols", n_symbols, 1), size=checked_size(size))
+
+
+ROOMS: dict[str, Rows] = {
+    "four-symbol": ("12303111", "11323231", "11201210", "02113002", "33101030", "21233320"),
+    "uniform": uniform_room((6, 8)),
+}
+"""The two rooms of George et al. 2021, on clone-structured cognitive graphs."""
+
+
+class AliasedRoomEnv(GridEnv):
+    """Find the goal of an open room in which only the path taken tells look-alike cells apart.
+
+    Observations
+        The symbol of the cell. Actions, reward, episode end and `info` are those of `NoisyMazeEnv`.
+
+    Args:
+        layout: "four-symbol" or "uniform"; the rows, as strings or as lists of whole numbers; or a text file with a
+            row on each line. Digits stand for themselves; if there are letters, symbols are numbered in sorted order.
+        noise: The chance of a symbol drawn at random from all symbols, the right one included.
+        reliability, goal, max_steps, render_mode: As in `NoisyMazeEnv`.
+    """
+
+    max_noise = 1.0
+    symbols: IntArray
+
+    def __init__(
+        self,
+        layout: Rows = "four-symbol",
+        *,
+        noise: float = 0.0,
+        reliability: float = 1.0,
+        goal: Goal = "layout",
+        max_steps: int | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        rows = _symbol_rows(layout)
+        super().__init__(open_layout(np.zeros(rows.shape, bool)), noise, reliability, goal, max_steps, render_mode)
+        self.symbols = rows.ravel().astype(np.int64)
+        self._n_symbols = int(rows.max()) + 1
+        self.observation_space = gym.spaces.Discrete(self._n_symbols)
+
+    def sense_all(self, cells: IntArray, dice: Dice) -> IntArray:
+        observations = np.empty(len(cells), np.int64)
+        draws = self._sensor_draws(dice, len(cells))
+        sense_symbols(self.symbols, self._n_symbols, self._noise, cells, draws, observations)
+        return observations
+
+    def _sensor_draws(self, dice: Dice, steps: int) -> FloatArray:
+        return dice.uniform(steps)
+
+    def _sense(self, cell: int, draw: float) -> int:
+        return sense_symbol(self.symbols.item(cell), self._n_symbols, self._noise, draw)
+
+    def _true_sensor(self) -> dict[str, Any]:
+        return {"emissions": symbol_emissions(self.symbols, self._n_symbols, self._noise)}
+
+
+class AliasedRoomVectorEnv(GridVectorEnv):
+    """Many agents in one `AliasedRoomEnv`, whose arguments it takes."""
+
+    single_env = AliasedRoomEnv
+
+
+def _symbol_rows(layout: Rows) -> IntArray:
+    if isinstance(layout, str):
+        layout = ROOMS.get(layout, layout)
+    if isinstance(layout, str | PathLike):
+        text = read_text(layout)
+        first = text.count("\n", 0, len(text) - len(text.lstrip())) + 1
+        lines = [line.strip() for line in text.strip().split("\n", MAX_SIDE)]
+        return _parse_rows(lines, f"{fspath(layout)}, line", first)
+    if not isinstance(layout, Sequence | np.ndarray) or not len(layout):
+        raise ValueError(f"layout must be one of {list(ROOMS)}, a file or some rows, not {layout!r}")
+    if all(isinstance(row, str) for row in layout):
+        return _parse_rows([str(row) for row in layout], "layout, row", 0)
+    if len({np.shape(row) for row in layout}) > 1:
+        raise ValueError("layout is ragged: its rows differ in length")
+    rows = np.asarray(layout)
+    if rows.ndim != 2 or rows.dtype.kind not in "iu" or not 0 <= rows.min() <= rows.max() < MAX_SIDE**2:
+        raise ValueError(f"the rows of layout must be strings, or hold whole numbers from 0 to {MAX_SIDE**2 - 1}")
+    return rows
+
+
+def _parse_rows(rows: list[str], where: str, first: int) -> IntArray:
+    for number, row in enumerate(rows, first):
+        if not row:
+            raise ValueError(f"{where} {number} is empty")
+        if max(len(rows), len(row)) > MAX_SIDE:
+            raise ValueError(f"{where} {number}: a room has at most {MAX_SIDE} cells a side")
+        if not (row.isascii() and row.isalnum()):
+            raise ValueError(f"{where} {number}: a room has one digit or letter for each cell, not {row[:40]!r}")
+        if len(row) != len(rows[0]):
+            raise ValueError(f"{where} {number}: ragged: {len(row)} cells, where the first row has {len(rows[0])}")
+    text = "".join(rows)
+    codes = np.frombuffer(text.encode(), np.uint8)
+    symbols = codes - ord("0") if text.isdigit() else np.unique(codes, return_inverse=True)[1]
+    return symbols.reshape(len(rows), -1)

@@ -1,0 +1,77 @@
+"""The window in which frames are shown."""
+
+import os
+import time
+
+import numpy as np
+import pygame
+from numpy.typing import NDArray
+
+
+class Window:
+    """Shows frames at no more than `fps` a second, and answers events. It opens with the first frame.
+
+    It keeps no pygame object, so it can be pickled, and it opens again if another env shuts the display down.
+    """
+
+    def __init__(self, title: str, fps: float) -> None:
+        self.title = title
+        self.fps = fps
+        self.dismissed = False
+        """True once the user has closed the window. Later frames are dropped."""
+        self._opened = False
+        self._due = 0.0
+
+    def show(self, frame: NDArray[np.uint8] | pygame.Surface) -> list[str]:
+        """Show an RGB frame (height, width, 3), and return the names of the keys pressed since the last one."""
+        if self.dismissed:
+            return []
+        if isinstance(frame, np.ndarray):
+            frame = pygame.image.frombuffer(np.ascontiguousarray(frame).data, (frame.shape[1], frame.shape[0]), "RGB")
+        self._screen(frame.get_size()).blit(frame, (0, 0))
+        pygame.display.flip()
+        now = time.perf_counter()
+        time.sleep(min(max(self._due - now, 0.0), 1 / self.fps))
+        self._due = max(self._due, now - 1 / self.fps) + 1 / self.fps
+        events = pygame.event.get()
+        if any(event.type == pygame.QUIT for event in events):
+            self.dismiss()
+            return []
+        presses = [event for event in events if event.type == pygame.KEYDOWN]
+        return [
+            event.unicode.lower() if "!" <= event.unicode <= "~" else pygame.key.name(event.key) for event in presses
+        ]
+
+    def dismiss(self) -> None:
+        """Close the window for good, as its close button does."""
+        self.dismissed = True
+        self.close()
+
+    def close(self) -> None:
+        if self._opened:
+            self._opened = False
+            pygame.display.quit()
+
+    def _screen(self, size: tuple[int, int]) -> pygame.Surface:
+        if not pygame.display.get_init():
+            _start_display()
+        screen = pygame.display.get_surface()
+        if screen is None or screen.get_size() != size or not self._opened:
+            pygame.display.set_caption(self.title)
+            screen = pygame.display.set_mode(size)
+            pygame.key.set_repeat(300, 60)
+            self._opened = True
+        return screen
+
+
+def _start_display() -> None:
+    """Start video alone: `pygame.init` would start audio too, which prints errors on a server."""
+    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SIGTERM would close the window and leave the process
+    advice = 'there is no display for a window: use render_mode="rgb_array", or tnt-gym watch --record FILE.gif'
+    try:
+        pygame.display.init()
+    except pygame.error as error:
+        raise ValueError(advice) from error
+    if pygame.display.get_driver() in ("offscreen", "dummy") and not os.environ.get("SDL_VIDEODRIVER"):
+        pygame.display.quit()  # SDL fell back on a driver that shows nothing
+        raise ValueError(advice)
