@@ -21,7 +21,6 @@ PACKAGES = ("tnt-gym", "gymnasium", "numpy", "numba", "scipy", "torch", "stable-
 def save_results(path: str | PathLike[str], settings: Any, results: Any) -> None:
     """Write `settings`, `results` (both as `plain` gives them) and `versions()`, atomically."""
     text = json.dumps({"settings": plain(settings), "versions": versions(), "results": plain(results)}, indent=1)
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(path) as file:
         file.write(f"{text}\n".encode())
 

@@ -22,9 +22,9 @@ Result = TypeVar("Result")
 Tasks = Mapping[int, Callable[[], Any]]
 Outcomes = Generator[tuple[int, Any], None, None]
 
-CONNECT_SECONDS = 4
+CONNECT_SECONDS = 3
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_ONE_AT_A_TIME = threading.RLock()  # trials in one process would share its CPU clock and global random generators
+_ONE_AT_A_TIME = threading.RLock()  # trials in one process would share its CPU clock and random generators
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def stream_trials(
         if scheduler is None:
             outcomes = _on_cores(tasks, effective_n_jobs(jobs))
         else:
-            outcomes = _on_cluster(tasks, stack.enter_context(_connect(scheduler)))
+            outcomes = _on_cluster(tasks, stack.enter_context(connect(scheduler)))
         stack.enter_context(closing(outcomes))
         columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         console = Console(stderr=True)
@@ -115,7 +115,7 @@ def _one_thread() -> Iterator[None]:
 
 
 def _on_cores(tasks: Tasks, jobs: int) -> Outcomes:
-    """Run tasks through joblib. One dead worker breaks its whole pool, so those then under way are retried alone."""
+    """Run tasks through joblib. One dead worker breaks its whole pool, and with it every task under way."""
     pool = partial(Parallel, jobs, return_as="generator_unordered", batch_size=1, backend="loky")
     waiting = dict(tasks)
     while waiting:
@@ -125,41 +125,48 @@ def _on_cores(tasks: Tasks, jobs: int) -> Outcomes:
                     del waiting[index]
                     yield index, outcome
         except TerminatedWorkerError:
-            for index in list(waiting)[:jobs]:
-                task = waiting.pop(index)
-                yield from [(index, _DIED)] if len(tasks) == 1 else _on_cores({index: task}, jobs)
+            suspects = {index: waiting.pop(index) for index in list(waiting)[:jobs]}
+            yield from _isolate(suspects, len(tasks) == 1, partial(_on_cores, jobs=jobs))
 
 
-def _connect(address: str) -> Any:
+def connect(address: str) -> Any:
+    """Return a Dask client of the scheduler at `address`, or raise `ConnectionError` within seconds."""
     try:
         from distributed import Client
     except ModuleNotFoundError as error:
         raise ValueError('a scheduler needs Dask: run pip install ".[cluster]" in a clone of tnt-gym') from error
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ConnectionError(f"cannot reach a Dask scheduler at {address!r}: {error}") from error
-    threads = client.nthreads().values()
-    if not threads:
-        print(f"Waiting for workers to join {address}.", file=sys.stderr)
-    elif max(threads) > 1:
-        print("A worker runs one trial at a time: start one per core, with --nthreads 1.", file=sys.stderr)
-    return client
 
 
 def _on_cluster(tasks: Tasks, client: Any) -> Outcomes:
-    """Run tasks through Dask, which moves those of a lost worker. Those that it gives up on are retried alone."""
+    """Run tasks through Dask, which moves those of a lost worker. It gives up on a task after a few such moves."""
     from distributed import KilledWorker, as_completed
 
+    threads = client.nthreads().values()
+    if not threads:
+        print("Waiting for a worker to join the cluster.", file=sys.stderr)
+    elif max(threads) > 1:
+        print("A worker runs one trial at a time: start one per core, with --nthreads 1.", file=sys.stderr)
     indices = {client.submit(task, pure=False): index for index, task in tasks.items()}
-    suspects = []
+    suspects = {}
     for future in as_completed(list(indices), loop=client.loop):
         try:
             yield future.result()
         except KilledWorker:
-            suspects.append(indices[future])
-        except CancelledError as error:
+            suspects[indices[future]] = tasks[indices[future]]
+        except (CancelledError, OSError) as error:
             raise ConnectionError("lost the connection to the Dask scheduler") from error
         future.release()  # or a worker's death would have its finished trials run again
-    for index in suspects:
-        yield from [(index, _DIED)] if len(tasks) == 1 else _on_cluster({index: tasks[index]}, client)
+    yield from _isolate(suspects, len(tasks) == 1, partial(_on_cluster, client=client))
+
+
+def _isolate(suspects: Tasks, ran_alone: bool, run: Callable[[Tasks], Outcomes]) -> Outcomes:
+    """Retry the tasks that were lost with a process, half at a time, until the one that kills it runs alone."""
+    if ran_alone:
+        yield from ((index, _DIED) for index in suspects)
+        return
+    for half in filter(None, (list(suspects)[::2], list(suspects)[1::2])):
+        yield from run({index: suspects[index] for index in half})

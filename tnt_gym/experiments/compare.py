@@ -1,0 +1,217 @@
+"""`tnt-gym compare`: train several agents on one env over several seeds, and report what each gains and costs."""
+
+import difflib
+import hashlib
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import gymnasium as gym
+import joblib
+from gymnasium.envs.registration import EnvSpec
+from rich.console import Console
+
+from tnt_gym.experiments import compare_report
+from tnt_gym.experiments.compare_agents import Contender
+from tnt_gym.experiments.compare_trial import Point, Trial, rehearse, train
+from tnt_gym.experiments.plugins import agent_names, find_agent
+from tnt_gym.experiments.results import load_results, plain, save_results, versions
+from tnt_gym.experiments.trials import Failure, connect, stream_trials
+from tnt_gym.storage import atomic_write
+
+MAX_TRIALS = 100_000
+MAX_EVALUATIONS = 100_000
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The learning curve of each finished trial and the cause of each failed one, by agent and seed."""
+
+    curves: dict[tuple[str, int], list[Point]]
+    failures: dict[tuple[str, int], Failure]
+
+
+def compare(
+    env_id: str,
+    *,
+    agents: Sequence[str],
+    seeds: int = 5,
+    first_seed: int = 0,
+    steps: int = 50_000,
+    evaluations: int = 10,
+    episodes: int = 20,
+    max_episode_steps: int = 10_000,
+    stochastic: bool = False,
+    env_kwargs: Mapping[str, Any] | None = None,
+    layout: str | Path | None = None,
+    out: str | Path | None = None,
+    scheduler: str | None = None,
+    jobs: int = -1,
+) -> Comparison:
+    """Run the trials that `out` does not hold yet, write results.json, results.csv and curves.png, and print a table.
+
+    The arguments are the options of `tnt-gym compare`.
+    """
+    agents = list(dict.fromkeys(agents))
+    env_kwargs = dict(env_kwargs or {})
+    _check_sizes(len(agents), seeds, first_seed, steps, evaluations)
+    for agent in agents:
+        find_agent(Contender.parse(agent).name)
+    if layout is not None and "layout" in env_kwargs:
+        raise ValueError("the layout is given twice: by itself, and among the env's keywords")
+    keywords = env_kwargs if layout is None else {**env_kwargs, "layout": Path(layout)}
+    spec, env_module = _resolve_env(env_id, keywords)
+    files = {key: Path(value).read_bytes() for key, value in keywords.items() if _is_file(value)}
+    count = min(evaluations, steps)
+    checkpoints = tuple(steps * (i + 1) // count for i in range(count))
+    first = Trial(spec, agents[0], first_seed, checkpoints, keywords, {}, episodes, max_episode_steps, stochastic)
+    settings = {
+        "env_id": spec.id,
+        "env_kwargs": json.loads(json.dumps(plain(env_kwargs), default=repr)),
+        "layout": layout and str(layout),
+        "agents": agents,
+        "seeds": range(first_seed, first_seed + seeds),
+        **{name: getattr(first, name) for name in ("checkpoints", "episodes", "max_episode_steps", "stochastic")},
+    }
+    if scheduler is not None:
+        connect(scheduler).close()  # before the rehearsals, which may compile
+    for agent in agents:
+        _check_pair(replace(first, agent=agent), spec.id)
+
+    folder = Path("tnt-output", f"compare-{re.sub(r'[^A-Za-z0-9_.-]', '-', spec.id)}") if out is None else Path(out)
+    (folder / "trials").mkdir(parents=True, exist_ok=True)
+    by_content = replace(first, seed=0, env_kwargs={**keywords, **files})
+    names = {agent: _fingerprint(replace(by_content, agent=agent), spec, env_module) for agent in agents}
+    trials = {
+        folder / "trials" / f"{names[agent]}-{seed}.json": replace(first, agent=agent, seed=seed)
+        for seed in range(first_seed, first_seed + seeds)
+        for agent in agents
+    }
+    finished, failures = _run_missing(partial(_run, files.get("layout")), trials, settings, scheduler, jobs)
+    _report(folder, settings, finished, failures)
+    curves = {(trial["agent"], trial["seed"]): [Point(**point) for point in trial["curve"]] for trial in finished}
+    return Comparison(curves, failures)
+
+
+def _check_sizes(agents: int, seeds: int, first_seed: int, steps: int, evaluations: int) -> None:
+    for name, value in (("agents", agents), ("seeds", seeds), ("steps", steps), ("evaluations", evaluations)):
+        if value < 1:
+            raise ValueError(f"the number of {name} must be at least 1, not {value}")
+    if agents * seeds > MAX_TRIALS or evaluations > MAX_EVALUATIONS:
+        raise ValueError(f"a comparison takes at most {MAX_TRIALS:,} trials of {MAX_EVALUATIONS:,} evaluations each")
+    if first_seed + seeds > 2**32:
+        raise ValueError("seeds must be below 2**32")
+
+
+def _resolve_env(env_id: str, keywords: dict[str, Any]) -> tuple[EnvSpec, str]:
+    """Return the env's registration, which also works in a process that lacks it, and the module of its class."""
+    try:
+        env = gym.make(env_id, **keywords)
+    except gym.error.UnregisteredEnv as error:
+        close = difflib.get_close_matches(env_id.split(":")[-1], gym.registry, n=3)
+        hint = f" (did you mean {' or '.join(close)}?)" if close else ""
+        raise ValueError(f"unknown env {env_id!r}{hint}; the envs are {', '.join(sorted(gym.registry))}") from error
+    except Exception as error:
+        raise ValueError(f"cannot make {env_id}: {error}") from error
+    with env:
+        world: Any = env.unwrapped
+        return gym.spec(world.spec.id), type(world).__module__
+
+
+def _is_file(value: Any) -> bool:
+    return isinstance(value, str | Path) and os.path.isfile(value)
+
+
+def _check_pair(trial: Trial, env_id: str) -> None:
+    def obstacle(agent: str) -> Exception | None:
+        try:
+            rehearse(replace(trial, agent=agent, episodes=1, max_episode_steps=1))
+        except Exception as error:
+            return error
+        return None
+
+    if error := obstacle(trial.agent):
+        name = Contender.parse(trial.agent).name
+        usable = [agent for agent in (*agent_names(), f"{name}+tnt") if obstacle(agent) is None]
+        advice = f"these can: {', '.join(usable)}" if usable else "no installed agent can"
+        raise ValueError(
+            f"{trial.agent} cannot run on {env_id} ({str(error) or type(error).__name__}); {advice}"
+        ) from error
+
+
+def _fingerprint(trial: Trial, spec: EnvSpec, env_module: str) -> str:
+    """Return a name that changes with anything that could change the result: a setting, a version, or the code."""
+    agent_module = getattr(find_agent(Contender.parse(trial.agent).name), "__module__", None) or ""
+    code = [_source_digest(module.partition(".")[0]) for module in ("tnt_gym", env_module, agent_module)]
+    registration = spec.kwargs, spec.max_episode_steps, spec.additional_wrappers
+    return joblib.hash((replace(trial, env=spec.id), registration, versions(), code))
+
+
+def _source_digest(package: str) -> str:
+    module = sys.modules.get(package)
+    files = [path for folder in getattr(module, "__path__", ()) for path in sorted(Path(folder).rglob("*.py"))]
+    files = files or [Path(getattr(module, "__file__", None) or "")]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files if path.is_file())).hexdigest()
+
+
+def _run(layout: bytes | None, trial: Trial) -> dict[str, Any]:
+    """Train with a copy of the layout file: a worker may lack the original, and it may have been edited since."""
+    with ExitStack() as stack:
+        if layout is not None:
+            copy = Path(stack.enter_context(TemporaryDirectory()), Path(trial.env_kwargs["layout"]).name)
+            copy.write_bytes(layout)
+            trial = replace(trial, env_kwargs={**trial.env_kwargs, "layout": str(copy)})
+        curve = [point._asdict() for point in train(trial)]
+    return {"agent": trial.agent, "seed": trial.seed, "curve": curve, "versions": versions()}
+
+
+def _run_missing(
+    run: Callable[[Trial], Any], trials: dict[Path, Trial], settings: dict[str, Any], scheduler: str | None, jobs: int
+) -> tuple[list[dict[str, Any]], dict[tuple[str, int], Failure]]:
+    """Return the result of each trial that has one, from its file or from a run that writes it, and the failures."""
+    results, failures = {}, {}
+    for path in trials:
+        with suppress(FileNotFoundError, ValueError):  # not run yet, or damaged since
+            results[path] = load_results(path)["results"]
+    if results:
+        print(f"Resuming: {len(results)} of {len(trials)} trials are already finished.", file=sys.stderr)
+    missing = [path for path in trials if path not in results]
+    stream = stream_trials(run, [trials[path] for path in missing], scheduler=scheduler, jobs=jobs)
+    try:
+        with closing(stream):
+            for index, outcome in stream:
+                trial = trials[missing[index]]
+                if isinstance(outcome, Failure):
+                    failures[trial.agent, trial.seed] = outcome
+                    print(f"{trial.agent}, seed {trial.seed}, failed: {outcome.message}", file=sys.stderr)
+                else:
+                    save_results(missing[index], {**settings, "agents": [trial.agent], "seeds": [trial.seed]}, outcome)
+                    results[missing[index]] = outcome
+    except (KeyboardInterrupt, ConnectionError):
+        print(f"{len(results)} of {len(trials)} trials are saved; the same command resumes.", file=sys.stderr)
+        raise
+    return [results[path] for path in trials if path in results], dict(sorted(failures.items()))
+
+
+def _report(
+    folder: Path, settings: dict[str, Any], finished: list[dict[str, Any]], failures: dict[tuple[str, int], Failure]
+) -> None:
+    failed = [{"agent": agent, "seed": seed, **plain(failure)} for (agent, seed), failure in failures.items()]
+    save_results(folder / "results.json", settings, {"trials": finished, "failures": failed})
+    saved = load_results(folder / "results.json")
+    compare_report.write_csv(saved, folder / "results.csv")
+    with atomic_write(folder / "curves.png") as file:
+        compare_report.plot(saved).savefig(file, format="png")
+    Console().print(compare_report.table(saved))
+    print(f"Wrote results.json, results.csv and curves.png to {folder}")
+    if failures:
+        total = len(failures) + len(finished)
+        print(f"{len(failures)} of {total} trials failed. results.json has the causes; the same command retries them.")
