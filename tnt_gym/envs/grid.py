@@ -84,6 +84,11 @@ class GridEnv(gym.Env[Any, Any], ABC):
         return None if self._max_steps == NO_LIMIT else self._max_steps
 
     @property
+    def sighting(self) -> tuple[int, Any]:
+        """The agent's cell and its last observation, for drawing and scoring."""
+        return self._cell, self._observation
+
+    @property
     def noise(self) -> float:
         """The sensor's noise. It can be set at any time, and counts from the next observation."""
         return self._noise

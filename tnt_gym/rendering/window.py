@@ -2,10 +2,13 @@
 
 import os
 import time
+import zlib
 
 import numpy as np
 import pygame
 from numpy.typing import NDArray
+
+from tnt_gym.rendering.pen import to_surface
 
 
 class Window:
@@ -20,15 +23,25 @@ class Window:
         self.dismissed = False
         """True once the user has closed the window. Later frames are dropped."""
         self._opened = False
+        self._unshown: int | None = None
         self._due = 0.0
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_opened": False, "_due": 0.0}
 
     def show(self, frame: NDArray[np.uint8] | pygame.Surface) -> list[str]:
         """Show an RGB frame (height, width, 3), and return the names of the keys pressed since the last one."""
         if self.dismissed:
             return []
-        if isinstance(frame, np.ndarray):
-            frame = pygame.image.frombuffer(np.ascontiguousarray(frame).data, (frame.shape[1], frame.shape[0]), "RGB")
-        self._screen(frame.get_size()).blit(frame, (0, 0))
+        surface = to_surface(frame) if isinstance(frame, np.ndarray) else frame
+        if not _start_display():
+            # Gymnasium's check_env draws a fresh env in every mode, on servers too. So only motion is an error.
+            picture = zlib.crc32(surface.get_buffer().raw)
+            if self._unshown not in (None, picture):
+                self.require_display()
+            self._unshown = picture
+            return []
+        self._screen(surface.size).blit(surface, (0, 0))
         pygame.display.flip()
         now = time.perf_counter()
         time.sleep(min(max(self._due - now, 0.0), 1 / self.fps))
@@ -42,6 +55,13 @@ class Window:
             event.unicode.lower() if "!" <= event.unicode <= "~" else pygame.key.name(event.key) for event in presses
         ]
 
+    def require_display(self) -> None:
+        """Raise `ValueError` if there is no screen to open a window on."""
+        if not _start_display():
+            raise ValueError(
+                'there is no display for a window: use render_mode="rgb_array", or tnt-gym watch --record FILE.gif'
+            )
+
     def dismiss(self) -> None:
         """Close the window for good, as its close button does."""
         self.dismissed = True
@@ -53,8 +73,6 @@ class Window:
             pygame.display.quit()
 
     def _screen(self, size: tuple[int, int]) -> pygame.Surface:
-        if not pygame.display.get_init():
-            _start_display()
         screen = pygame.display.get_surface()
         if screen is None or screen.get_size() != size or not self._opened:
             pygame.display.set_caption(self.title)
@@ -64,14 +82,12 @@ class Window:
         return screen
 
 
-def _start_display() -> None:
-    """Start video alone: `pygame.init` would start audio too, which prints errors on a server."""
+def _start_display() -> bool:
+    """Start video, and return whether there is a screen. `pygame.init` would start audio, which complains on servers."""
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SIGTERM would close the window and leave the process
-    advice = 'there is no display for a window: use render_mode="rgb_array", or tnt-gym watch --record FILE.gif'
     try:
         pygame.display.init()
-    except pygame.error as error:
-        raise ValueError(advice) from error
-    if pygame.display.get_driver() in ("offscreen", "dummy") and not os.environ.get("SDL_VIDEODRIVER"):
-        pygame.display.quit()  # SDL fell back on a driver that shows nothing
-        raise ValueError(advice)
+    except pygame.error:
+        return False
+    fell_back = pygame.display.get_driver() in ("offscreen", "dummy") and not os.environ.get("SDL_VIDEODRIVER")
+    return not fell_back

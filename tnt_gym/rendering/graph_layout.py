@@ -1,0 +1,78 @@
+"""Places in the plane for nodes that are known only by their transitions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_array, eye_array
+from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.linalg import splu
+
+from tnt_gym.arrays import FloatArray, IntArray
+
+_COMPASSES = np.array([[(0, -1), (0, 1), (-1, 0), (1, 0)], [(-1, 0), (0, 1), (1, 0), (0, -1)]], float)
+"""The two ways to pair four actions as opposites: the maze's, and FrozenLake's."""
+_PIVOTS = 24
+_MAX_RELAXED = 300  # nodes; relaxing takes time in their square
+
+
+def by_moves(n: int, moves: Sequence[IntArray]) -> FloatArray | None:
+    """Return places on a grid if four actions behave like the four directions, and None otherwise.
+
+    `moves` holds the (from, to) pairs of each action. The places minimise Σ w·|x_to − x_from − direction|², with
+    weights that fall for the pairs that fit badly.
+    """
+    pairs = np.concatenate(moves)
+    if len(moves) != 4 or len(pairs) < max(n, 2):
+        return None
+    edges, which = np.unique(pairs, axis=0, return_inverse=True)
+    uses = np.zeros((len(edges), 4))
+    uses[which, np.repeat(np.arange(4), [len(some) for some in moves])] = 1
+    ends = np.repeat(np.arange(len(edges)), 2), edges.ravel()
+    difference = csr_array((np.tile([-1.0, 1.0], len(edges)), ends), shape=(len(edges), n))
+    for compass in _COMPASSES:
+        directions = uses @ compass  # on slippery ground the two sideways actions cancel
+        directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-9)
+        weights = np.ones((len(edges), 1))
+        for _ in range(5):
+            weighted = difference.multiply(weights).T
+            points = splu((weighted @ difference + 1e-6 * eye_array(n)).tocsc()).solve(weighted @ directions)
+            errors = np.linalg.norm(difference @ points - directions, axis=1, keepdims=True)
+            weights = 1 / (1 + (errors / 0.1) ** 2)
+            if errors.max() < 0.05:
+                break
+        if np.mean(errors < 0.25) > 0.7 and len(np.unique(np.rint(2 * (points - points[0])), axis=0)) > 0.7 * n:
+            return points - points.mean(axis=0)
+    return None
+
+
+def by_distances(n: int, edges: IntArray) -> FloatArray:
+    """Return places whose distances resemble the numbers of moves between nodes.
+
+    Pivot scaling (Brandes and Pich 2006) gives the outline, and for a small map stress majorisation relaxes it.
+    """
+    graph = csr_array((np.ones(len(edges)), tuple(edges.T.astype(np.int32))), shape=(n, n))
+    every = n <= _MAX_RELAXED
+    pivots = np.unique(np.linspace(0, n - 1, _PIVOTS).astype(int))
+    hops = dijkstra(graph, directed=False, indices=np.arange(n) if every else pivots, unweighted=True)
+    hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1
+    squares = (hops[pivots] if every else hops).T ** 2
+    centred = squares - squares.mean(axis=0) - squares.mean(axis=1, keepdims=True) + squares.mean()
+    directions, strengths, _ = np.linalg.svd(np.pad(centred, ((0, 1), (0, 1))), full_matrices=False)
+    points = directions[:n, :2] * np.sqrt(strengths[:2])
+    points *= hops.max() / max(np.ptp(points, axis=0).max(), 1e-9)
+    points += np.random.default_rng(0).normal(0, 0.1, (n, 2))  # parts nodes with the same distances
+    if every and n > 1:
+        weights = np.divide(1, hops**2, out=np.zeros_like(hops), where=hops > 0)
+        z, lengths, totals = points @ (1, 1j), weights * hops, weights.sum(axis=1)
+        for _ in range(30):
+            pull = lengths / np.maximum(np.abs(z[:, None] - z), 1e-9)
+            z = 0.2 * z + 0.8 * ((weights - pull) @ z + pull.sum(axis=1) * z) / totals
+        points = np.stack((z.real, z.imag), axis=1)
+    return points
+
+
+def align(points: FloatArray, some: IntArray, targets: FloatArray) -> FloatArray:
+    """Turn, mirror and shift `points` so that `points[some]` come nearest to `targets`."""
+    centred = points - points[some].mean(axis=0)
+    left, _, right = np.linalg.svd(centred[some].T @ (targets - targets.mean(axis=0)))
+    return centred @ left @ right + targets.mean(axis=0)
