@@ -108,7 +108,7 @@ class _Codebook:
 
 
 def _signs(dimensions: int) -> FloatArray:
-    """Return a full grid up to three dimensions; past that the centre, both ends of each axis, and for four the corners.
+    """Return a full grid up to three dimensions; past that the centre, the ends of each axis, and in four the corners.
 
     Past `_MAX_DIRECTIONS` dimensions, several axes move as one.
     """

@@ -40,6 +40,7 @@ class ObservationCodec:
         kept = {coder.part for coder in self._symbols}
         self._numbers = _group_numbers([part for part in parts if part not in kept])
         self._parts = parts
+        self._coders: list[_Numbers | _Symbols] = [*self._numbers, *self._symbols]
 
         self.n_numbers = sum(group.reducer.width for group in self._numbers)
         self.symbol_sizes: IntArray = np.array([size for coder in self._symbols for size in coder.sizes], np.int64)
@@ -81,9 +82,10 @@ class ObservationCodec:
         rows = np.empty((count, self.width))
         length = max(1, _CHUNK // self._size)
         for start in range(0, count, length):
-            chunk = rows[start : start + length]
-            values = [None if column is None else column[start : start + length] for column in columns_of_parts]
-            for coder, columns in zip((*self._numbers, *self._symbols), self._columns, strict=True):
+            chunk, values = rows[start : start + length], columns_of_parts
+            if count > length:
+                values = [None if column is None else _cut(column, start, length) for column in columns_of_parts]
+            for coder, columns in zip(self._coders, self._columns, strict=True):
                 chunk[:, columns] = coder.encode(values, (len(chunk),))
         return rows
 
@@ -97,19 +99,19 @@ class ObservationCodec:
         if self._is_vector or self._is_symbol:
             return np.array(spread_rows, np.float64)
         _check_size(self.flat_size)
-        coders = (*self._numbers, *self._symbols)
         widths = [group.reducer.width for group in self._numbers] + [sum(coder.sizes) for coder in self._symbols]
         flat: dict[Part, FloatArray] = {}
-        for coder, columns in zip(coders, _slices(widths), strict=True):
+        for coder, columns in zip(self._coders, _slices(widths), strict=True):
             flat.update(coder.decode(spread_rows[:, columns]))
         return np.concatenate([flat[part] for part in self._parts], axis=1, dtype=np.float64)
 
-    def flat_bounds(self) -> tuple[FloatArray, FloatArray]:
-        """Return the lowest and highest value that the space allows in each column of a decoded row."""
+    def flat_space(self) -> spaces.Box:
+        """Return the bounds of a decoded row, in single precision if that holds every `Box` of the observation."""
         _check_size(self.flat_size)
         low = [np.zeros(_flat_size(part)) if part.symbolic else part.space.low.ravel() for part in self._parts]
         high = [np.ones(_flat_size(part)) if part.symbolic else part.space.high.ravel() for part in self._parts]
-        return np.concatenate(low, dtype=np.float64), np.concatenate(high, dtype=np.float64)
+        dtype = np.result_type(np.float32, *{part.space.dtype for part in self._parts if not part.symbolic})
+        return spaces.Box(np.concatenate(low, dtype=dtype), np.concatenate(high, dtype=dtype), dtype=dtype.type)
 
 
 class _Numbers:
@@ -233,6 +235,11 @@ def _one_hot(symbols: IntArray, sizes: IntArray) -> FloatArray:
     hot = np.zeros((*symbols.shape[:-1], sizes.sum()))
     np.put_along_axis(hot, symbols + (np.cumsum(sizes) - sizes), 1.0, axis=-1)
     return hot
+
+
+def _cut(values: Any, start: int, length: int) -> Any:
+    end = min(start + length, len(values))
+    return values[start:end] if isinstance(values, np.ndarray | list) else [values[step] for step in range(start, end)]
 
 
 def _slices(widths: list[int]) -> list[slice]:

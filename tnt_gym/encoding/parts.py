@@ -135,7 +135,7 @@ class Structure:
             return False
 
     def _length(self, values: Any) -> int:
-        if isinstance(values, Mapping) or not np.iterable(values) or not hasattr(values, "__len__"):
+        if isinstance(values, Mapping) or not hasattr(values, "__getitem__") or getattr(values, "ndim", 1) == 0:
             raise ValueError(f"expected a sequence of {self.name}s, not a {type(values).__name__}")
         return len(values)
 

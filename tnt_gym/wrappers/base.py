@@ -1,0 +1,157 @@
+"""What the three wrappers share: the choice of model, the outputs, and freezing."""
+
+from collections.abc import Mapping
+from math import prod
+from operator import index
+from os import PathLike
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from tnt_gym.arrays import FloatArray
+from tnt_gym.encoding.observations import ObservationCodec
+from tnt_gym.learners.base import Learner, Tracker
+from tnt_gym.learners.loading import load
+from tnt_gym.storage import describe_space
+from tnt_gym.wrappers.copies import env_of_evaluated_agent
+
+Output = Literal["bmu", "belief", "prototype"]
+ModelOrPath = Learner | str | PathLike[str]
+
+DEFAULT_NODES = 1024
+MAX_NODES = 65_536
+_HEADROOM = 1.25  # for spare nodes that have yet to merge
+
+
+class MapWrapper:
+    """The part of a wrapper that holds a model and beliefs about it."""
+
+    def _choose_model(
+        self,
+        model: ModelOrPath | None,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        *,
+        output: Output,
+        learn: bool,
+        seed: int,
+    ) -> None:
+        """Check the arguments and take or make the model, changing nothing in it."""
+        if output not in get_args(Output):
+            raise ValueError(f"output must be one of {get_args(Output)}, not {output!r}")
+        self._model_is_new = model is None
+        if model is None and not learn:
+            raise ValueError("learn=False needs a model: a new one would stay empty")
+        model = _as_learner(model, observation_space, action_space, seed)
+        _check_space("observation", model.observation_space, observation_space)
+        _check_space("action", model.action_space, action_space)
+        if output == "prototype":
+            self._flat_space = model.observations.flat_space()
+        self._model, self._output, self._learning = model, output, bool(learn)
+
+    def _start_tracking(self, n_streams: int, max_nodes: int | None, metadata: Mapping[str, Any]) -> Space[Any]:
+        """Fix the model's capacity, and return the space of one stream's outputs."""
+        model = self._model
+        if max_nodes is not None and not (isinstance(max_nodes, int | np.integer) and 1 <= max_nodes <= MAX_NODES):
+            raise ValueError(f"max_nodes must be a whole number from 1 to {MAX_NODES:,}, not {max_nodes!r}")
+        if model.max_nodes is None:
+            model.reserve(_default_capacity(model, metadata) if max_nodes is None else index(max_nodes))
+        elif max_nodes not in (None, model.max_nodes):
+            raise ValueError(f"max_nodes is {max_nodes}, but the model's capacity is fixed at {model.max_nodes}")
+        assert model.max_nodes is not None
+        self._tracker = model.tracker(n_streams)
+        if self._output == "bmu":
+            return spaces.Discrete(model.max_nodes)
+        return spaces.Box(0, 1, (model.max_nodes,), np.float32) if self._output == "belief" else self._flat_space
+
+    @property
+    def model(self) -> Learner:
+        """The map. Other wrappers may share it."""
+        return self._model
+
+    @property
+    def tracker(self) -> Tracker:
+        """This wrapper's beliefs, one for each env."""
+        return self._tracker
+
+    @property
+    def learning(self) -> bool:
+        """Whether this wrapper's steps teach the model."""
+        return self._learning
+
+    def freeze(self) -> None:
+        """Stop teaching the model. The belief still moves, and other wrappers may go on teaching."""
+        self._learning = False
+
+    def unfreeze(self) -> None:
+        """Teach the model again."""
+        self._learning = True
+
+    def _vector_outputs(self) -> FloatArray:
+        """Return each stream's belief or prototype."""
+        if self._output == "belief":
+            return self._tracker.beliefs()
+        flat = self._model.observations.decode(self._tracker.expected_rows())
+        np.minimum(np.maximum(flat, self._flat_space.low, out=flat), self._flat_space.high, out=flat)
+        return flat.astype(self._flat_space.dtype, copy=False)
+
+    def _check_first_use(self) -> None:
+        """Refuse to evaluate, on a new map, an SB3 agent that knows the ids of another."""
+        if self._model_is_new and self._output != "prototype" and (venv := env_of_evaluated_agent()) is not None:
+            trained_on = find_map(venv)
+            if trained_on is not None and trained_on.model is not self._model:
+                raise ValueError(
+                    "this evaluation env has a new map, whose ids mean nothing to the agent. "
+                    f"Share the training map: {type(self).__name__}(eval_env, model=train_env.model, learn=False)"
+                )
+        self._model_is_new = False
+
+
+class FoundMap(NamedTuple):
+    model: Learner
+    learning: bool
+
+
+def find_map(venv: Any) -> FoundMap | None:
+    """Look through an SB3 vector env for one of our wrappers, around it or inside it."""
+    layer = venv
+    while layer is not None:
+        if isinstance(layer, MapWrapper):
+            return FoundMap(layer.model, layer.learning)
+        layer = vars(layer).get("venv")
+    if venv.has_attr("tracker") and isinstance(model := venv.get_attr("model", [0])[0], Learner):
+        return FoundMap(model, any(venv.get_attr("learning")))
+    return None
+
+
+def _as_learner(model: Any, observation_space: Space[Any], action_space: Space[Any], seed: int) -> Learner:
+    if model is None:
+        from tnt_gym.learners.growing.model import GrowingTNT
+
+        return GrowingTNT(observation_space, action_space, seed=seed)
+    if isinstance(model, str | PathLike):
+        return load(model)
+    if not isinstance(model, Learner):
+        raise ValueError(f"model must be a learner or the path of a saved one, not {model!r}")
+    return model
+
+
+def _check_space(name: str, of_model: Space[Any], of_env: Space[Any]) -> None:
+    if describe_space(of_model) != describe_space(of_env):
+        raise ValueError(f"the model was made for the {name} space {of_model}, but the env has {of_env}")
+
+
+def _default_capacity(model: Learner, metadata: Mapping[str, Any]) -> int:
+    ids_in_use = int(model.nodes.max(initial=-1)) + 1
+    needed = _HEADROOM * max(ids_in_use, _symbol_states(model.observations), metadata.get("n_states") or 0)
+    capacity = DEFAULT_NODES
+    while capacity < min(needed, MAX_NODES):
+        capacity *= 2
+    return capacity
+
+
+def _symbol_states(codec: ObservationCodec) -> int:
+    """Count the combinations of symbols. Where they are too many to all occur, count the largest alphabet."""
+    sizes = codec.symbol_sizes.tolist()
+    return prod(sizes) if prod(sizes) <= MAX_NODES else max(sizes)

@@ -1,0 +1,83 @@
+"""Many envs on one model: what the wrappers for Gymnasium's and SB3's vector envs share."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from tnt_gym.arrays import BoolArray, FloatArray, IntArray
+from tnt_gym.learners.base import SKIP, START
+from tnt_gym.wrappers.base import MapWrapper
+
+
+class Estimates(NamedTuple):
+    """New arrays, with a row for each env."""
+
+    outputs: Any
+    bmu: IntArray
+    confidence: FloatArray
+    surprise: FloatArray
+
+
+class BatchWrapper(MapWrapper):
+    """Advances one belief for each env, and keeps transitions inside episodes."""
+
+    _starting: BoolArray
+    """Where the next observation follows from no known move: at first, after an episode's end, or after an error."""
+    _rows: FloatArray
+
+    def _start_streams(self, n_streams: int) -> None:
+        self._starting = np.ones(n_streams, bool)
+        self._rows = np.full((n_streams, self._model.observations.width), np.nan)
+
+    def _interrupt(self) -> BoolArray:
+        """Return `_starting` and set it everywhere, so that a call that fails leaves no false transition behind."""
+        starting, self._starting = self._starting, np.ones(len(self._starting), bool)
+        return starting
+
+    def _moves(self, actions: Any) -> IntArray:
+        """Check a batch of actions before the envs take them, and return the moves."""
+        moves = self._model.actions.encode_many(actions)
+        self._check_count(moves, "actions")
+        moves[self._interrupt()] = START
+        return moves
+
+    def _encode(self, observations: Any) -> FloatArray:
+        rows = self._model.observations.encode_many(observations)
+        self._check_count(rows, "observations")
+        return rows
+
+    def _advance(self, rows: FloatArray, moves: IntArray) -> Estimates:
+        bmu, confidence, surprise = self._tracker.step_all(rows, moves, self._learning)
+        self._rows = rows
+        return Estimates(
+            bmu.astype(np.int64) if self._output == "bmu" else self._vector_outputs(), bmu, confidence, surprise
+        )
+
+    def _advance_through_resets(
+        self, rows: FloatArray, moves: IntArray, ended: BoolArray, finals: dict[int, Any]
+    ) -> tuple[Estimates, Estimates]:
+        """Take a step in which the `ended` envs have already been reset, so that their `rows` start new episodes.
+
+        `finals` maps an env to the last observation of its episode, where that is known. Return the estimates before
+        and after the resets.
+        """
+        last_rows, known = rows.copy(), list(finals)
+        last_rows[known] = self._model.observations.encode_many(list(finals.values()))
+        last_moves = np.where(ended, SKIP, moves)
+        last_moves[known] = moves[known]
+        return self._advance(last_rows, last_moves), self._advance(rows, np.where(ended, START, SKIP))
+
+    def _check_count(self, batch: Any, name: str) -> None:
+        if len(batch) != len(self._starting):
+            raise ValueError(f"expected {len(self._starting)} {name}, one for each env, not {len(batch)}")
+
+
+def unbatch(space: Space[Any], batch: Any) -> list[Any]:
+    """Split a batch of values of `space` into one for each env."""
+    if isinstance(space, spaces.Dict):
+        columns = [unbatch(child, batch[key]) for key, child in space.items()]
+        return [dict(zip(space.keys(), values, strict=True)) for values in zip(*columns, strict=True)]
+    if isinstance(space, spaces.Tuple):
+        return list(zip(*map(unbatch, space.spaces, batch), strict=True))
+    return list(batch)

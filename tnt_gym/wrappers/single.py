@@ -1,0 +1,132 @@
+"""The wrapper for one Gymnasium env."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, SupportsFloat
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.utils import RecordConstructorArgs
+
+from tnt_gym.learners.base import START
+from tnt_gym.wrappers.base import MapWrapper, ModelOrPath, Output
+from tnt_gym.wrappers.copies import RaisesOnArrival, copies_being_built
+from tnt_gym.wrappers.snapshots import UNCHANGING, snapshot
+
+if TYPE_CHECKING:
+    from tnt_gym.wrappers.viewing import Viewer
+
+
+class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    """Replace an env's observations by the hidden state that a map, learned as the env runs, finds behind them.
+
+    A reset clears the belief, never the map. `info["tnt"]` holds `bmu` (the best matching unit), `confidence` (its
+    share of the belief), `surprise` and the env's own `observation`.
+
+    Args:
+        env: Any Gymnasium env.
+        model: A learner, which may be shared, or the path of a saved one. By default a new `GrowingTNT`.
+        output: `"bmu"` for a node id, `"belief"` for the probability of each id, or `"prototype"` for the denoised
+            observation, laid out as `gymnasium.spaces.flatten` would.
+        learn: False starts frozen.
+        max_nodes: The number of ids. By default the model's; failing that 1,024, or more if the env needs it.
+        seed: The seed of a new model.
+    """
+
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        model: ModelOrPath | None = None,
+        *,
+        output: Output = "bmu",
+        learn: bool = True,
+        max_nodes: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        if not isinstance(env, gym.Env):
+            raise ValueError(
+                f"env must be one Gymnasium env, not a {type(env).__name__}. "
+                "Vector envs take TNTVectorObservationWrapper, or tnt_gym.sb3.VecTNT for SB3's"
+            )
+        gym.Wrapper.__init__(self, env)
+        self._choose_model(model, env.observation_space, env.action_space, output=output, learn=learn, seed=seed)
+        self._copies = copies_being_built()
+        self._refused = not self._copies.admit(self._model, learn)
+        if self._refused and not self._copies.in_sb3_worker:
+            raise ValueError(self._copies.refusal)
+        self.observation_space = self._start_tracking(1, max_nodes, env.metadata)
+        if self._refused:  # the space is the first thing that the parent process asks for
+            vars(self.observation_space)["refusal"] = RaisesOnArrival(self._copies.refusal)
+        RecordConstructorArgs.__init__(self, output=output, max_nodes=self._model.max_nodes, seed=seed)
+
+        self._observations, self._actions = self._model.observations, self._model.actions
+        self._first_action = int(env.action_space.start) if isinstance(env.action_space, gym.spaces.Discrete) else None
+        self._starting = True
+        self._render_mode = env.render_mode
+        self._viewer: Viewer | None = None
+        if self._render_mode in ("human", "rgb_array"):
+            from tnt_gym.wrappers import viewing
+
+            self._viewer = viewing.Viewer(self)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        if self._refused:
+            raise ValueError(self._copies.refusal)
+        if self._model_is_new:
+            self._check_first_use()
+        self._starting = True
+        observation, info = self.env.reset(seed=seed, options=options)
+        result = self._observe(observation, START, info)
+        self._starting = False
+        return result
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        move = self._actions.encode(action)
+        if self._first_action is not None:
+            action = move + self._first_action  # some envs cannot take a 0-d array
+        # After an episode's end (an inner wrapper may reset by itself) or a step that failed, no transition is known.
+        if self._starting:
+            move = START
+        self._starting = True
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        output, info = self._observe(observation, move, info)
+        self._starting = terminated or truncated
+        return output, reward, terminated, truncated, info
+
+    def _observe(self, observation: Any, move: int, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        bmu, confidence, surprise = self._tracker.step(self._observations.encode(observation), move, self._learning)
+        observation = snapshot(observation)
+        for value in info.values():
+            if type(value) not in UNCHANGING:
+                info = snapshot(info)
+                break
+        info = {**info, "tnt": {"bmu": bmu, "confidence": confidence, "surprise": surprise, "observation": observation}}
+        output = bmu if self._output == "bmu" else self._vector_outputs()[0]
+        if self._viewer is not None:
+            self._viewer.observe(observation, info)
+        return output, info
+
+    def unfreeze(self) -> None:
+        if self._copies.separate:
+            raise ValueError(self._copies.refusal)
+        super().unfreeze()
+
+    @property
+    def render_mode(self) -> str | None:  # type: ignore[override]
+        """The mode that the env was made with. The viewer may since have sent the env's own drawing off screen."""
+        return self._render_mode
+
+    def render(self) -> Any:
+        return self.env.render() if self._viewer is None else self._viewer.render()
+
+    def close(self) -> None:
+        if self._viewer is not None:
+            self._viewer.close()
+        super().close()
+
+    @property
+    def spec(self) -> EnvSpec | None:  # type: ignore[override]
+        """The env's spec, marked nondeterministic: as the map changes, a seed no longer gives the same outputs."""
+        spec = super().spec
+        if spec is not None and not spec.nondeterministic:
+            spec = self._cached_spec = replace(spec, nondeterministic=True)
+        return spec
