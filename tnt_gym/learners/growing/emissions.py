@@ -1,0 +1,135 @@
+"""What nodes show. A *point* is an observation as nodes see it: whitened numbers, then symbols.
+
+A *cost* is a negative log-likelihood, less a constant that all nodes share.
+"""
+
+import math
+
+import numpy as np
+
+from tnt_gym.arrays import FloatArray
+from tnt_gym.compiling import kernel
+from tnt_gym.learners.growing.network import FAST, FIRST_AXIS, INLINE, NOWHERE, OFFSET, SHARPNESS, TIGHT, Network
+
+FARTHEST = 1e7
+"""Points are clipped to this many standard deviations, so that every cost is finite."""
+
+
+@kernel(**INLINE, fastmath=FAST)
+def coordinate(lens: FloatArray, axis: int, numbers: FloatArray, weight: float) -> float:
+    """Return the place of `weight * numbers` along a whitened axis."""
+    total = 0.0
+    for feature in range(lens.shape[1]):
+        total += lens[1 + axis, feature] * (weight * numbers[feature] - lens[0, feature])
+    return min(max(total, -FARTHEST), FARTHEST)
+
+
+@kernel(**INLINE)
+def to_point(net: Network, row: FloatArray, point: FloatArray) -> None:
+    """Fill `point` from an encoded observation."""
+    header = net.header[0]
+    for axis in range(header.n_axes):
+        point[axis] = coordinate(net.lens, axis, row, 1.0)
+    for factor in range(len(net.penalties)):
+        point[len(net.lens) - 1 + factor] = row[header.n_numbers + factor]
+
+
+@kernel(**INLINE)
+def squared_distance(net: Network, slot: int, point: FloatArray) -> float:
+    """Return the squared distance from a node to a point, in units of the noise."""
+    total = np.float32(0.0)
+    for axis in range(net.header[0].n_axes):
+        gap = net.looks[FIRST_AXIS + axis, slot] - point[axis]
+        total += gap * gap
+    return total
+
+
+@kernel(**INLINE)
+def symbol_cost(net: Network, slot: int, point: FloatArray) -> float:
+    """Return the cost of the symbols in which a point differs from a node."""
+    total = 0.0
+    for factor in range(len(net.penalties)):
+        place = len(net.lens) - 1 + factor
+        if net.looks[FIRST_AXIS + place, slot] != point[place]:
+            total += net.penalties[factor]
+    return total
+
+
+@kernel(**TIGHT, fastmath=FAST)
+def cost_everywhere(net: Network, point: FloatArray, precision: float, costs: FloatArray) -> int:
+    """Fill `costs` for all slots and return the cheapest. `precision` scales the numbers' part."""
+    header, looks = net.header[0], net.looks
+    n_slots = header.n_slots
+    for slot in range(n_slots):
+        costs[slot] = 0.0
+    for axis in range(header.n_axes):
+        centres, value = looks[FIRST_AXIS + axis], point[axis]
+        for slot in range(n_slots):
+            costs[slot] += (centres[slot] - value) * (centres[slot] - value)
+    sharpness, offset, scale = looks[SHARPNESS], looks[OFFSET], np.float32(precision)
+    for slot in range(n_slots):
+        costs[slot] = costs[slot] * sharpness[slot] * scale + offset[slot]
+    for factor in range(len(net.penalties)):
+        place = len(net.lens) - 1 + factor
+        symbols, value, penalty = looks[FIRST_AXIS + place], point[place], np.float32(net.penalties[factor])
+        for slot in range(n_slots):
+            costs[slot] += penalty if symbols[slot] != value else np.float32(0.0)
+    ranks = costs.view(np.int32)  # non-negative floats order as their bits do, and an integer minimum vectorises
+    lowest = np.int32(2**31 - 1)
+    for slot in range(n_slots):
+        lowest = min(lowest, ranks[slot])
+    for slot in range(n_slots):
+        if ranks[slot] == lowest:
+            return slot
+    return -1
+
+
+@kernel(**TIGHT)
+def refresh_look(net: Network, slot: int) -> None:
+    """Centre a node on the mean of its n visits. Its next observation has 1 + 1/n times the variance of the noise."""
+    node, n_axes = net.nodes[slot], net.header[0].n_axes
+    if not node.live:
+        net.looks[SHARPNESS, slot], net.looks[OFFSET, slot] = 0.0, NOWHERE
+        return
+    visits = max(node.visits, 1.0)
+    net.looks[SHARPNESS, slot] = 0.5 * visits / (visits + 1.0)
+    net.looks[OFFSET, slot] = 0.5 * n_axes * math.log1p(1.0 / visits)
+    if node.visits > 0.0:
+        for axis in range(n_axes):
+            net.looks[FIRST_AXIS + axis, slot] = coordinate(net.lens, axis, net.sums[slot], 1.0 / visits)
+
+
+@kernel
+def refresh_looks(net: Network) -> None:
+    """Recompute every node's look from its sums."""
+    for slot in range(net.header[0].n_slots):
+        refresh_look(net, slot)
+
+
+@kernel(**INLINE)
+def look_of(net: Network, slot: int, point: FloatArray) -> None:
+    """Fill `point` with what a node shows."""
+    for place in range(len(point)):
+        point[place] = net.looks[FIRST_AXIS + place, slot]
+
+
+@kernel(**TIGHT)
+def add_node(net: Network, point: FloatArray, stand_in: int) -> int:
+    """Put a node on trial at `point`, in the first free slot, and return that slot."""
+    header = net.header[0]
+    slot = header.n_slots
+    if header.n_live < header.n_slots:
+        slot = 0
+        while net.nodes[slot].live:
+            slot += 1
+    header.n_slots = max(header.n_slots, slot + 1)
+    header.n_live += 1
+    node = net.nodes[slot]
+    node.live, node.established, node.id, node.heir = True, False, stand_in, slot
+    node.born = node.sheltered = node.examined = header.review
+    for feature in range(header.n_numbers):
+        net.sums[slot, feature] = 0.0
+    for place in range(len(point)):
+        net.looks[FIRST_AXIS + place, slot] = point[place]
+    refresh_look(net, slot)
+    return slot

@@ -1,0 +1,66 @@
+"""Node ids: a node keeps its id for life, and an id that was given back is reused last."""
+
+from tnt_gym.compiling import kernel
+from tnt_gym.learners.growing.belief import Scratch
+from tnt_gym.learners.growing.emissions import cost_everywhere, look_of, refresh_look
+from tnt_gym.learners.growing.network import NOWHERE, TIGHT, Network
+
+
+@kernel(**TIGHT)
+def establish(net: Network, slot: int) -> None:
+    """Give a node an id of its own, if one is left."""
+    header, node = net.header[0], net.nodes[slot]
+    if header.n_ids < header.max_ids:
+        node.id, node.established = header.n_ids, True
+        header.n_ids += 1
+    elif header.n_freed:
+        node.id, node.established = net.freed_ids[header.first_freed], True
+        header.first_freed = (header.first_freed + 1) % len(net.freed_ids)
+        header.n_freed -= 1
+
+
+@kernel(**TIGHT)
+def remove_node(net: Network, slot: int) -> None:
+    """Free a node's slot and its id."""
+    header, node = net.header[0], net.nodes[slot]
+    if node.established:
+        net.freed_ids[(header.first_freed + header.n_freed) % len(net.freed_ids)] = node.id
+        header.n_freed += 1
+    node.live, node.established, node.visits = False, False, 0.0
+    header.n_live -= 1
+    refresh_look(net, slot)
+
+
+@kernel(_nrt=False)
+def assign_ids(net: Network, scratch: Scratch) -> None:
+    """Establish the nodes that have passed their trial, and lend each of the others the id of the nearest node."""
+    header = net.header[0]
+    for slot in range(header.n_slots):
+        node = net.nodes[slot]
+        if node.live and not node.established and node.visits >= header.p[16] and node.sheltered < header.review:
+            establish(net, slot)
+    for slot in range(header.n_slots):
+        node = net.nodes[slot]
+        if not node.live or node.established:
+            continue
+        look_of(net, slot, scratch.point)
+        cost_everywhere(net, scratch.point, 1.0, scratch.costs)
+        lowest = NOWHERE
+        for other in range(header.n_slots):
+            if scratch.costs[other] < lowest and net.nodes[other].established:
+                lowest, node.id = scratch.costs[other], net.nodes[other].id
+        if lowest >= header.novel_cost:
+            establish(net, slot)
+
+
+@kernel(**TIGHT)
+def drop_unvisited(net: Network, scratch: Scratch) -> None:
+    """Remove the nodes that no step is labelled with."""
+    orphans = False
+    for slot in range(net.header[0].n_slots):
+        node = net.nodes[slot]
+        if node.live and node.visits <= 0.0:
+            orphans |= node.established
+            remove_node(net, slot)
+    if orphans:
+        assign_ids(net, scratch)

@@ -1,0 +1,206 @@
+"""Learning as relabelling: filter a stretch of the tape forwards, then draw its labels backwards.
+
+Each step is judged with its own label left out of the counts, so a node or an edge that explains nothing but the
+step that made it fades away. A step that no node explains gets a new node.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tnt_gym.arrays import IntArray
+from tnt_gym.compiling import kernel
+from tnt_gym.learners.growing.belief import SHARE, Scratch, predict, price, prune, search, unexplained, weigh
+from tnt_gym.learners.growing.emissions import add_node, squared_distance, symbol_cost, to_point
+from tnt_gym.learners.growing.identity import drop_unvisited, establish
+from tnt_gym.learners.growing.network import FAST, INLINE, TIGHT, Network, uniform
+from tnt_gym.learners.growing.tape import (
+    BLOCK,
+    Tape,
+    label_after,
+    label_before,
+    oldest,
+    pinned,
+    place_of,
+    relabel,
+    step_at,
+)
+from tnt_gym.learners.growing.transitions import count_weights, leap_chance, row_dot, row_index
+
+BEAM = 64
+"""The most nodes that a step's belief holds while labelling."""
+CONTEXT = 8
+"""Labelled steps that are drawn again with the new ones that follow them."""
+
+
+class Trellis(NamedTuple):
+    """The beliefs along one stretch of a stream."""
+
+    times: IntArray
+    sizes: IntArray
+    beliefs: Any
+
+
+def empty_trellis() -> Trellis:
+    """Return room for the longest stretch."""
+    length = BLOCK + CONTEXT + 1
+    return Trellis(np.zeros(length, np.int64), np.zeros(length, np.int64), np.zeros((length, BEAM), SHARE))
+
+
+@kernel(**INLINE)
+def _birth_cost(net: Network) -> float:
+    """Return the cost of a point at a node made for it: that of a typical point of a node seen once before."""
+    return net.header[0].p[4] * net.header[0].n_axes
+
+
+@kernel(**INLINE, fastmath=FAST)
+def _leave_out(net: Network, scratch: Scratch, first: int, n_candidates: int, slot: int) -> None:
+    """Price the step's present node as if the step had not shaped it."""
+    for n in range(first, n_candidates):
+        if scratch.candidates[n].slot == slot:
+            visits, cost = net.nodes[slot].visits, _birth_cost(net)
+            if visits > 32.0:
+                return
+            if visits > 1.0:
+                widening = visits / (visits - 1.0)
+                cost = widening * squared_distance(net, slot, scratch.point) + net.header[0].n_axes * math.log(widening)
+                cost *= 0.5
+            scratch.candidates[n].cost = cost + symbol_cost(net, slot, scratch.point)
+
+
+@kernel(**TIGHT)
+def _widen(net: Network, scratch: Scratch, n_known: int, move: int, leap: float, present: int) -> int:
+    """Add the nodes that fit the point to the candidates, or a new node if none does. Return their number."""
+    header = net.header[0]
+    n_candidates, nearest = search(net, scratch, n_known, move, leap, 1.0)
+    _leave_out(net, scratch, n_known, n_candidates, present)
+    lowest = scratch.costs[nearest] if nearest >= 0 else np.inf
+    if lowest > _birth_cost(net) and header.n_live < min(header.max_live, len(net.nodes)):
+        candidate = scratch.candidates[n_candidates]
+        candidate.slot = add_node(net, scratch.point, net.nodes[nearest].id)
+        candidate.cost = _birth_cost(net)
+        candidate.prior = leap if move >= 0 else 1.0 / (header.visits + header.n_live)
+        if lowest >= header.novel_cost:
+            establish(net, candidate.slot)
+        n_candidates += 1
+    return n_candidates
+
+
+@kernel(**TIGHT, fastmath=FAST)
+def _filter_stretch(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, length: int) -> float:
+    """Fill beliefs 1 to `length`, starting from the label before the stretch. Return the effort spent."""
+    header, effort = net.header[0], 0.0
+    before = label_before(tape, trellis.times[1])
+    trellis.beliefs[0, 0].slot, trellis.beliefs[0, 0].weight, trellis.sizes[0] = before, 1.0, before >= 0
+    for n in range(1, length + 1):
+        step = step_at(tape, trellis.times[n])
+        move, present = np.int64(step.move), np.int64(step.slot)
+        to_point(net, tape.rows[place_of(tape, trellis.times[n])], scratch.point)
+        n_candidates, leap = 0, 1.0
+        if move >= 0:
+            belief = trellis.beliefs[n - 1, : trellis.sizes[n - 1]]
+            n_candidates, leap = predict(net, scratch, belief, move, (before if present >= 0 else -1, present))
+        price(net, scratch, n_candidates, 1.0)
+        _leave_out(net, scratch, 0, n_candidates, present)
+        total, lowest = weigh(scratch, n_candidates)
+        if unexplained(net, leap, total, lowest):
+            n_candidates = _widen(net, scratch, n_candidates, move, leap, present)
+            total, lowest = weigh(scratch, n_candidates)
+            effort += header.n_slots * (header.n_axes + len(net.penalties) + 8) / 128
+        trellis.sizes[n] = prune(scratch, n_candidates, header.p[5] * total, trellis.beliefs[n])
+        effort += 3 + (n_candidates * (header.n_axes + 6) + header.n_axes * header.n_numbers) / 16 + 2 * trellis.sizes[n]
+        before = present
+    return effort
+
+
+@kernel(**INLINE)
+def follow(net: Network, slot: int, move: int, values: Any, held_out: float) -> tuple[float, float, float]:
+    """Return Σⱼ P(j | slot, move) · values[j] over known edges, the part of one count in it, and that of a leap."""
+    own, pooled, unknown = count_weights(net, slot, move, held_out)
+    known = own * row_dot(net, row_index(net, slot, move), values)
+    known += pooled * row_dot(net, row_index(net, slot, net.header[0].n_moves), values)
+    return known, own + pooled, unknown * leap_chance(net)
+
+
+@kernel(**TIGHT, fastmath=FAST)
+def _draw_stretch(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, length: int) -> None:
+    """Draw each label given its belief and the label after it, into the first entry of that belief."""
+    after = label_after(tape, trellis.times[length])
+    for n in range(length, 0, -1):
+        time, belief = trellis.times[n], trellis.beliefs[n, : trellis.sizes[n]]
+        step, total = step_at(tape, time), 1.0
+        if len(belief) > 1:
+            if after >= 0 and step.ahead:
+                following, total = step_at(tape, time + step.ahead), 0.0
+                scratch.mass[after] = 1.0
+                for k in range(len(belief)):
+                    held = 1.0 if belief[k].slot == step.slot and following.slot >= 0 else 0.0
+                    known, one_count, leap = follow(net, belief[k].slot, np.int64(following.move), scratch.mass, held)
+                    belief[k].weight *= max(known - (held * one_count if after == following.slot else 0.0), 0.0) + leap
+                    total += belief[k].weight
+                scratch.mass[after] = 0.0
+            left = uniform(net.header[0]) * total
+            for k in range(len(belief)):
+                left -= belief[k].weight
+                if left < 0.0 or k == len(belief) - 1:
+                    belief[0].slot = belief[k].slot
+                    break
+        after = belief[0].slot
+
+
+@kernel(**TIGHT)
+def _relabel_stretch(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time: int, most: int) -> float:
+    """Draw new labels for up to `most` steps of a stream from `time` on. Return the effort spent."""
+    clock, length = tape.clock[0], 0
+    while length < most:
+        length += 1
+        trellis.times[length] = time
+        step = step_at(tape, time)
+        if step.ahead:
+            time += step.ahead
+        elif time + 1 < clock.now and step_at(tape, time + 1).move < 0:  # run on into the next episode
+            time += 1
+        else:
+            break
+    effort = _filter_stretch(net, tape, scratch, trellis, length)
+    _draw_stretch(net, tape, scratch, trellis, length)
+    for n in range(1, length + 1):
+        step = step_at(tape, trellis.times[n])
+        step.sweep = clock.sweep
+        if trellis.beliefs[n, 0].slot != step.slot:
+            relabel(net, tape, trellis.times[n], trellis.beliefs[n, 0].slot)
+            effort += 6
+    return effort
+
+
+@kernel
+def label(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, budget: float) -> tuple[float, int, bool]:
+    """Label the steps that wait, then replay old ones in turn until `budget` is spent.
+
+    Return the effort left, the steps replayed, and whether it stopped early because the network needs more room.
+    """
+    header, clock, replayed = net.header[0], tape.clock[0], 0
+    while clock.labelled < clock.now or budget > 0.0:
+        if header.n_slots + BLOCK + CONTEXT > len(net.nodes) or 5 * header.n_edges + 32 * BLOCK > len(net.edges):
+            return budget, replayed, True
+        if clock.labelled < clock.now:
+            time, most = clock.labelled, BLOCK + CONTEXT
+            clock.labelled += 1
+            if step_at(tape, time).slot >= 0:
+                continue
+            for _ in range(CONTEXT):
+                if step_at(tape, time).back and not pinned(tape, time - step_at(tape, time).back):
+                    time -= step_at(tape, time).back
+        else:
+            if clock.cursor >= clock.now:
+                clock.cursor, clock.sweep = 0, clock.sweep + 1
+            time = max(clock.cursor, oldest(tape))
+            clock.cursor, replayed = time + 1, replayed + 1
+            if step_at(tape, time).sweep == clock.sweep & 255 or pinned(tape, time):
+                continue
+            most = BLOCK - int(64 * uniform(header))  # so that stretches end in new places in each sweep
+        budget -= _relabel_stretch(net, tape, scratch, trellis, time, most)
+        drop_unvisited(net, scratch)
+    clock.threads = 0
+    return budget, replayed, False

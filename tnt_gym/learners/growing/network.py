@@ -1,0 +1,154 @@
+"""The arrays that hold a growing network, and the small compiled helpers that all its kernels share.
+
+A node lives in a *slot*. Users see *ids*: a node on trial has none yet, and answers to the id of the nearest node.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tnt_gym.arrays import FloatArray
+from tnt_gym.compiling import kernel
+
+# Kernels that allocate nothing do without reference counts, which would cost more than their arithmetic.
+TIGHT: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+INLINE: dict[str, Any] = {**TIGHT, "forceinline": True}
+FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
+
+MAX_NODES = 2**16
+MAX_AXES = 32
+"""Numbers are compared along at most this many whitened axes."""
+SHARPNESS, OFFSET, FIRST_AXIS = 0, 1, 2
+"""Rows of `Network.looks`; the symbols follow the axes."""
+NOWHERE = 1e30
+"""The cost of a free slot."""
+
+NODE = np.dtype(
+    [
+        ("visits", "f8"),
+        ("starts", "f8"),  # visits that began an episode
+        ("id", "i8"),  # its own id if established, else its stand-in's
+        ("heir", "i8"),  # once merged away: the slot that took over
+        ("born", "i8"),  # the review at which it appeared, or was last split or merged
+        ("sheltered", "i8"),  # the review before which it may not be merged
+        ("examined", "i8"),  # the review at which a split was last tried
+        ("live", "?"),
+        ("established", "?"),
+    ],
+    align=True,
+)
+ROW = np.dtype([("first", "i4"), ("size", "i4"), ("room", "i4"), ("total", "f8")], align=True)
+EDGE = np.dtype([("target", "i8"), ("count", "f8"), ("reward", "f8"), ("ended", "f8")], align=True)
+HEADER = np.dtype(
+    [
+        ("n_moves", "i8"),
+        ("n_numbers", "i8"),
+        ("n_axes", "i8"),
+        ("n_slots", "i8"),  # slots past this are free
+        ("n_live", "i8"),
+        ("max_live", "i8"),
+        ("n_edges", "i8"),  # the used part of the edge pool
+        ("max_ids", "i8"),
+        ("n_ids", "i8"),  # ids from here on were never used
+        ("first_freed", "i8"),  # the queue in `freed_ids`
+        ("n_freed", "i8"),
+        ("review", "i8"),
+        ("visits", "f8"),
+        ("starts", "f8"),
+        ("start_spread", "f8"),  # pseudo-count of episode starts shared out among all nodes
+        ("novel_cost", "f8"),  # an observation that costs this much at every node is a new place for certain
+        ("random", "u8"),
+        ("p", "f8", 24),
+    ],
+    align=True,
+)
+
+
+class Network(NamedTuple):
+    """Everything that inference reads."""
+
+    header: Any
+    """One HEADER."""
+    nodes: Any
+    """A NODE per slot."""
+    looks: FloatArray
+    """(2 + axes + symbols, slots): what each node shows, in the layout that a search of all slots reads fastest."""
+    sums: FloatArray
+    """(slots, numbers): the sum of the numbers seen at each node, in the user's units."""
+    rows: Any
+    """A ROW of edges per slot and move, and after a slot's moves one more that pools them."""
+    edges: Any
+    """The pool of EDGE records; each row is sorted by target."""
+    lens: FloatArray
+    """(1 + axes, numbers): the origin, then the axes along which the noise has unit variance."""
+    penalties: FloatArray
+    """Per symbol factor: the log odds of seeing a node's own symbol against a given other one."""
+    freed_ids: Any
+    """A circular queue of the ids that were given back."""
+
+
+def empty_network(n_moves: int, n_numbers: int, n_symbols: int) -> Network:
+    """Return a network with no slots."""
+    header = np.zeros(1, HEADER)
+    header["n_moves"], header["n_numbers"] = n_moves, n_numbers
+    n_axes = min(n_numbers, MAX_AXES)
+    return Network(
+        header,
+        np.zeros(0, NODE),
+        np.zeros((FIRST_AXIS + n_axes + n_symbols, 0), np.float32),
+        np.zeros((0, n_numbers)),
+        np.zeros(0, ROW),
+        np.zeros(0, EDGE),
+        np.zeros((1 + n_axes, n_numbers)),
+        np.zeros(n_symbols),
+        np.zeros(MAX_NODES, np.int32),
+    )
+
+
+def with_room(net: Network, new_nodes: int, new_steps: int) -> Network:
+    """Return `net`, or a larger copy that can take this many more nodes and relabelled steps."""
+    header = net.header[0]
+    n_slots = int(header["n_slots"]) + new_nodes
+    if n_slots > len(net.nodes):
+        n_slots += n_slots // 2
+        looks = np.zeros((len(net.looks), n_slots | 16), np.float32)  # an odd stride keeps rows off one cache set
+        looks[OFFSET] = NOWHERE
+        looks[:, : net.looks.shape[1]] = net.looks
+        net = net._replace(
+            nodes=_extended(net.nodes, n_slots),
+            looks=looks,
+            sums=_extended(net.sums, n_slots),
+            rows=_extended(net.rows, n_slots * (int(header["n_moves"]) + 1)),
+        )
+    # A row that outgrows its room moves to twice as much, so all its moves take under four times its final size.
+    used = int(header["n_edges"])
+    n_edges = used + 4 * (used + 4 * new_steps)
+    if n_edges > len(net.edges):
+        net = net._replace(edges=_extended(net.edges[:used], 2 * n_edges))
+    return net
+
+
+def _extended(array: Any, length: int) -> Any:
+    longer = np.zeros((length, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
+@kernel(**INLINE)
+def uniform(header: Any) -> float:
+    """Draw from [0, 1) with SplitMix64, whose one word of state is saved with the model."""
+    header.random += np.uint64(0x9E3779B97F4A7C15)
+    bits = header.random
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.float64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@kernel(**INLINE)
+def find_key(keys: Any, key: int) -> int:
+    """Return the place of `key` in a hash table (length a power of two, -1 where empty), or the place for it."""
+    mask = len(keys) - 1
+    place = ((key * 0x2545F4914F6CDD1D) >> 32) & mask
+    while keys[place] != key and keys[place] != -1:
+        place = (place + 1) & mask
+    return place

@@ -1,0 +1,61 @@
+"""The growing network's side of the wrappers."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.learners.base import Tracker
+from tnt_gym.learners.growing import tracking
+from tnt_gym.learners.growing.tracking import IGNORE, RECORD, RECORDED
+
+if TYPE_CHECKING:
+    from tnt_gym.learners.growing.model import GrowingTNT
+
+
+class GrowingTracker(Tracker):
+    """Beliefs about a `GrowingTNT`."""
+
+    def __init__(self, model: "GrowingTNT", n_streams: int) -> None:
+        self._model = model
+        self._streams = tracking.new_streams(n_streams)
+        sizes = model.observations.symbol_sizes
+        self._offsets = model.observations.n_numbers + np.cumsum(sizes) - sizes
+        self._spread_width = model.observations.n_numbers + int(sizes.sum())
+        self._net: Any = None
+        self._bundle: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_net": None, "_bundle": None}
+
+    def _parts(self) -> Any:
+        trainer = self._model.trainer
+        if trainer.net is not self._net:
+            self._net = trainer.net
+            self._bundle = tracking.bundle(trainer.net, trainer.tape, trainer.scratch, self._streams)
+        return self._bundle
+
+    def step(self, row: FloatArray, move: int, learn: bool) -> tuple[int, float, float]:
+        result: tuple[int, float, float] = tracking.step_first(self._parts(), row, move, RECORD if learn else IGNORE)
+        if result[0] < 0:
+            self._model.trainer.learn_block()
+            result = tracking.step_first(self._parts(), row, move, RECORDED)
+        return result
+
+    def step_all(self, rows: FloatArray, moves: IntArray, learn: bool) -> tuple[IntArray, FloatArray, FloatArray]:
+        done = tracking.step_streams(self._parts(), rows, moves, RECORD if learn else IGNORE, 0)
+        while done < len(rows):
+            self._model.trainer.learn_block()
+            done = tracking.step_streams(self._parts(), rows, moves, RECORDED, done)
+        states = self._streams.states
+        return states["bmu"].copy(), states["confidence"].copy(), states["surprise"].copy()
+
+    def beliefs(self) -> FloatArray:
+        beliefs = np.zeros((len(self._streams.states), self._model.n_ids), np.float32)
+        tracking.beliefs_by_id(self._parts(), beliefs)
+        return beliefs
+
+    def expected_rows(self) -> FloatArray:
+        rows = np.zeros((len(self._streams.states), self._spread_width))
+        tracking.expected_rows(self._parts(), self._offsets, rows)
+        return rows

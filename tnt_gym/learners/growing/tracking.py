@@ -1,0 +1,211 @@
+"""Follow streams of experience with the filter: one step, a batch of streams, or a whole recording."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.experimental import structref
+
+from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.compiling import kernel
+from tnt_gym.learners.base import SKIP, START
+from tnt_gym.learners.growing.belief import SHARE, Scratch, predict, price, prune, search, unexplained, weigh
+from tnt_gym.learners.growing.emissions import squared_distance, to_point
+from tnt_gym.learners.growing.network import FAST, INLINE, SHARPNESS, TIGHT, Network
+from tnt_gym.learners.growing.tape import UNLINKED, Tape, block_ready, record
+
+WIDTH = 128
+"""The most nodes that a belief holds."""
+MEMORY = 400.0
+"""Steps over which a stream estimates how its noise compares with the model's."""
+IGNORE, RECORD, RECORDED = range(3)
+"""What a step does with its observation: nothing, put it on the tape, or nothing because it is there already."""
+
+STREAM = np.dtype(
+    [
+        ("size", "i8"),  # of its belief
+        ("time", "i8"),  # of its last step on the tape, or -1
+        ("bmu", "i8"),
+        ("confidence", "f8"),
+        ("surprise", "f8"),
+        ("spread", "f8"),  # the mean squared residual per axis; 1 at the model's noise
+        ("n_residuals", "f8"),
+        ("precision", "f8"),
+    ]
+)
+
+
+class Streams(NamedTuple):
+    """A STREAM and a belief for each stream."""
+
+    states: Any
+    beliefs: Any
+
+
+def new_streams(n_streams: int) -> Streams:
+    """Return streams that have seen nothing."""
+    states = np.zeros(n_streams, STREAM)
+    states["time"], states["precision"] = -1, 1.0
+    return Streams(states, np.zeros((n_streams, WIDTH), SHARE))
+
+
+@structref.register
+class _BundleType(types.StructRef):
+    pass
+
+
+class Bundle(structref.StructRefProxy):
+    """All that a step needs behind one pointer, since numba charges for each array that crosses into a kernel."""
+
+
+structref.define_proxy(Bundle, _BundleType, ["net", "tape", "scratch", "streams"])
+
+
+@kernel
+def bundle(net: Network, tape: Tape, scratch: Scratch, streams: Streams) -> Bundle:
+    """Return a `Bundle` that shares these arrays."""
+    return Bundle(net, tape, scratch, streams)
+
+
+@kernel(**INLINE, fastmath=FAST)
+def _follow_noise(net: Network, scratch: Scratch, state: Any, belief: Any) -> None:
+    """Update a stream's own estimate of the noise, and use it once it clearly differs from the model's."""
+    n_axes, residual = net.header[0].n_axes, 0.0
+    for n in range(len(belief)):
+        slot = np.uint64(belief[n].slot)
+        residual += belief[n].weight * 2.0 * net.looks[SHARPNESS, slot] * squared_distance(net, slot, scratch.point)
+    state.n_residuals = min(state.n_residuals + 1.0, MEMORY)
+    state.spread += (min(residual / n_axes, 25.0 / state.precision) - state.spread) / state.n_residuals
+    spread = max(state.spread, 0.1)
+    differs = state.n_residuals * n_axes * (spread - 1.0) ** 2 > 16.0 * spread
+    state.precision = 1.0 / spread if differs else 1.0
+
+
+@kernel(**INLINE)
+def name_winner(net: Network, belief: Any) -> tuple[int, float]:
+    """Return the id that the likeliest node answers to, and that id's share of the belief."""
+    best, share = 0, 0.0
+    for n in range(len(belief)):
+        best = n if belief[n].weight > belief[best].weight else best
+    winner = net.nodes[belief[best].slot].id
+    for n in range(len(belief)):
+        share += belief[n].weight if net.nodes[belief[n].slot].id == winner else 0.0
+    return winner, min(share, 1.0)
+
+
+@kernel(**TIGHT, fastmath=FAST)
+def advance(net: Network, scratch: Scratch, state: Any, belief: Any, row: FloatArray, move: int, wary: bool) -> bool:
+    """Filter one observation. If `wary`, stop short at one that shows a new place, and return False."""
+    header = net.header[0]
+    if move == START:
+        state.size, state.n_residuals, state.spread, state.precision = 0, 0.0, 1.0, 1.0
+    for n in range(state.size):
+        slot = belief[n].slot
+        if not net.nodes[slot].live:
+            belief[n].slot = net.nodes[slot].heir
+    to_point(net, row, scratch.point)
+    n_candidates, leap = 0, 1.0
+    if state.size:
+        n_candidates, leap = predict(net, scratch, belief[: state.size], move, (-1, -1))
+    price(net, scratch, n_candidates, state.precision)
+    total, lowest = weigh(scratch, n_candidates)
+    if unexplained(net, leap, total, lowest):
+        known = move if state.size or move == START else UNLINKED
+        n_candidates, _ = search(net, scratch, n_candidates, known, leap, state.precision)
+        total, lowest = weigh(scratch, n_candidates)
+        if wary and lowest >= header.novel_cost and (header.n_ids < header.max_ids or header.n_freed > 0):
+            return False
+    if n_candidates == 0:  # an empty network
+        state.size, state.bmu, state.confidence, state.surprise = 0, 0, 1.0, 0.0
+        return True
+    state.size = prune(scratch, n_candidates, header.p[18] * total, belief)
+    state.bmu, state.confidence = name_winner(net, belief[: state.size])
+    state.surprise = lowest - math.log(total * math.sqrt(state.precision) ** header.n_axes)
+    if header.n_axes:
+        _follow_noise(net, scratch, state, belief[: state.size])
+    return True
+
+
+@kernel(**INLINE)
+def _note(tape: Tape, state: Any, row: FloatArray, move: int, mode: int) -> None:
+    if mode == RECORD:
+        state.time = record(tape, row, move, state.time)
+    elif mode == IGNORE:
+        state.time = -1
+
+
+@kernel
+def step_first(parts: Any, row: FloatArray, move: int, mode: int) -> tuple[int, float, float]:
+    """Advance the first stream. A best matching unit of -1 asks for the tape to be learned first."""
+    streams, tape = parts.streams, parts.tape
+    state = streams.states[0]
+    if move != SKIP:
+        _note(tape, state, row, move, mode)
+        if mode == RECORD and block_ready(tape):
+            return -1, 0.0, 0.0
+        if not advance(parts.net, parts.scratch, state, streams.beliefs[0], row, move, mode == RECORD):
+            return -1, 0.0, 0.0
+    return state.bmu, state.confidence, state.surprise
+
+
+@kernel
+def step_streams(parts: Any, rows: FloatArray, moves: IntArray, mode: int, first: int) -> int:
+    """Advance the streams from `first` on. Return the first that needs the tape to be learned, or their number."""
+    net, tape, scratch, streams = parts.net, parts.tape, parts.scratch, parts.streams
+    for n in range(first, len(rows)):
+        if moves[n] != SKIP:
+            state, recording = streams.states[n], mode == RECORD or (mode == RECORDED and n > first)
+            _note(tape, state, rows[n], moves[n], RECORD if recording else mode)
+            if recording and block_ready(tape):
+                return n
+            if not advance(net, scratch, state, streams.beliefs[n], rows[n], moves[n], recording):
+                return n
+    return len(rows)
+
+
+@kernel(_nrt=False)
+def filter_recording(net: Network, scratch: Scratch, stream: Streams, rows: FloatArray, moves: IntArray, bmus: Any):
+    """Fill `bmus` for a recording."""
+    state = stream.states[0]
+    for n in range(len(rows)):
+        advance(net, scratch, state, stream.beliefs[0], rows[n], moves[n], n < 0)
+        bmus[n] = state.bmu
+
+
+@kernel
+def beliefs_by_id(parts: Any, beliefs: FloatArray) -> None:
+    """Add each stream's belief to its row of zeros."""
+    nodes, streams = parts.net.nodes, parts.streams
+    for n in range(len(beliefs)):
+        if streams.states[n].size == 0:
+            beliefs[n, 0] = 1.0
+        for k in range(streams.states[n].size):
+            share = streams.beliefs[n, k]
+            node = nodes[nodes[share.slot].heir]
+            place = node.id if node.live else streams.states[n].bmu
+            beliefs[n, place] = min(beliefs[n, place] + share.weight, 1.0)
+
+
+@kernel(**INLINE)
+def _add_prototype(net: Network, offsets: IntArray, slot: int, weight: float, row: FloatArray) -> None:
+    for feature in range(net.header[0].n_numbers):
+        row[feature] += weight * net.sums[slot, feature] / net.nodes[slot].visits
+    for factor in range(len(offsets)):
+        row[offsets[factor] + int(net.looks[len(net.looks) - len(offsets) + factor, slot])] += weight
+
+
+@kernel
+def expected_rows(parts: Any, offsets: IntArray, rows: FloatArray) -> None:
+    """Add each stream's belief-weighted prototype to its row of zeros. Symbol factors begin at `offsets`."""
+    net, streams = parts.net, parts.streams
+    for n in range(len(rows)):
+        total = 0.0
+        for k in range(streams.states[n].size):
+            share = streams.beliefs[n, k]
+            slot = net.nodes[share.slot].heir
+            if net.nodes[slot].live:
+                _add_prototype(net, offsets, slot, share.weight, rows[n])
+                total += share.weight
+        for place in range(rows.shape[1] if total > 0.0 else 0):
+            rows[n, place] /= total

@@ -1,0 +1,180 @@
+"""The schedule of learning: label each new block, replay old ones, and now and then review the whole structure."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.learners.growing.belief import scratch_for
+from tnt_gym.learners.growing.emissions import refresh_looks
+from tnt_gym.learners.growing.forgetting import forget_outdated
+from tnt_gym.learners.growing.identity import assign_ids
+from tnt_gym.learners.growing.labelling import empty_trellis, label
+from tnt_gym.learners.growing.merging import accept_merges, propose_merges, singletons
+from tnt_gym.learners.growing.network import MAX_NODES, NOWHERE, Network, empty_network, with_room
+from tnt_gym.learners.growing.noise import fit_lens, fit_penalties
+from tnt_gym.learners.growing.splitting import room_for_visits, split_nodes
+from tnt_gym.learners.growing.tape import BLOCK, empty_tape, record_block, sort_visits
+from tnt_gym.learners.growing.transitions import list_edges, set_edges
+
+P = dict(beta=1.0, gamma=1.0, local=16, tau=0.02, birth=0.5, floor=1e-3, edge=2.0, node=6.0, cat=0.5, split=10.0,
+         shelter=3, _=0, near=2.0, power=6, em=6, alike=2.0, trial=8, prior=2.0, tfloor=1e-4)
+Q = dict(quiet=100, busy=600, calm=8, heat=0.01, sweeps=1.0, examine=1.0, polish=30, log=0)
+
+
+@dataclass
+class Progress:
+    """What the schedule remembers."""
+
+    reviewed_at: int = 0
+    """The time of the last review."""
+    replayed: int = 0
+    """Steps replayed since then."""
+    restless: int = 0
+    """Reviews for which the search for look-alikes goes on at full effort."""
+    price: float = 0.0
+    """What the dearest merge cost when the map was last over its capacity."""
+    debt: float = 0.0
+    """Effort spent past the budget."""
+
+
+class Trainer:
+    """A network, the tape that it learns from, and the schedule."""
+
+    def __init__(self, n_moves: int, n_numbers: int, symbol_sizes: IntArray, seed: int) -> None:
+        self.symbol_sizes = symbol_sizes
+        self.net = with_room(empty_network(n_moves, n_numbers, len(symbol_sizes)), 2 * BLOCK, 2 * BLOCK)
+        self.net.header["random"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+        self.net.header["p"][0, : len(P)] = list(P.values())
+        self.net.header["start_spread"] = 1.0
+        self.tape = empty_tape(n_numbers + len(symbol_sizes))
+        self.scratch = scratch_for(self.net)
+        self.progress = Progress()
+        self._trellis = empty_trellis()
+        self.set_capacity(MAX_NODES)
+
+    def set_capacity(self, max_nodes: int) -> None:
+        """Allow this many ids, and as many nodes again on trial."""
+        self.net.header["max_ids"], self.net.header["max_live"] = max_nodes, 2 * max_nodes + BLOCK
+
+    def make_room(self, new_nodes: int, new_steps: int) -> Network:
+        """Grow the arrays if they cannot take this much more."""
+        net = with_room(self.net, new_nodes, new_steps)
+        if net.nodes is not self.net.nodes:
+            self.scratch = scratch_for(net)
+        self.net = net
+        return net
+
+    def fit(self, rows: FloatArray, moves: IntArray) -> None:
+        """Learn from a recording as if it came step by step, then go on until the structure settles."""
+        done = 0
+        while done < len(rows):
+            done = record_block(self.tape, rows, moves, done)
+            self.learn_block()
+        for turn in range(Q["polish"]):
+            while self.progress.replayed < Q["sweeps"] * self._n_held():
+                self._label(10.0 * self._n_held())
+            if not self._review() and not self.progress.restless:
+                break
+
+    def learn_block(self) -> None:
+        """Label the steps that wait, at a bounded effort for each."""
+        clock, progress = self.tape.clock[0], self.progress
+        n_new = int(clock["now"] - clock["labelled"])
+        if not clock["labelled"] or (self.net.header[0]["n_axes"] == 0 and len(self.net.lens) > 1):
+            self._fit_noise()
+        self._label(n_new * (Q["busy"] if progress.restless else Q["quiet"]))
+        if progress.replayed >= Q["sweeps"] * self._n_held() or clock["now"] - progress.reviewed_at >= 8192:
+            self._review()
+
+    def edge_list(self) -> tuple[IntArray, FloatArray]:
+        """Return rows of (source slot, move, target slot), and of (count, reward, endings)."""
+        room = int(self.net.header[0]["n_edges"])
+        ends, amounts = np.empty((room, 3), np.int64), np.empty((room, 3))
+        n_edges = list_edges(self.net, ends, amounts)
+        return ends[:n_edges], amounts[:n_edges]
+
+    def _n_held(self) -> int:
+        return min(int(self.tape.clock[0]["now"]), len(self.tape.steps))
+
+    def _label(self, budget: float) -> None:
+        budget, cramped = budget - self.progress.debt, True
+        while cramped:
+            budget, replayed, cramped = label(self.net, self.tape, self.scratch, self._trellis, budget)
+            self.progress.replayed += replayed
+            if cramped:
+                self.make_room(2 * BLOCK, 4 * BLOCK)
+        self.progress.debt = min(-budget, 1e5)
+
+    def _review(self) -> bool:
+        """Merge, forget, split and re-estimate the noise. Tell whether the structure changed."""
+        header, progress = self.net.header[0], self.progress
+        header["review"] += 1
+        n_merges = self._merge()
+        bounds, times = np.zeros(header["n_slots"] + 2, np.int64), np.empty(self._n_held(), np.int64)
+        sort_visits(self.tape, bounds, times)
+        nf = forget_outdated(self.make_room(0, 2 * BLOCK), self.tape, self.scratch.mass, bounds, times)
+        n_splits, n_alike = self._split(bounds, times)
+        progress.restless = Q["calm"] if n_alike else max(progress.restless - 1, 0)
+        progress.reviewed_at, progress.replayed = int(self.tape.clock[0]["now"]), 0
+        self._fit_noise()
+        assign_ids(self.net, self.scratch)
+        if Q["log"]:
+            print(f"r{header['review']} t={progress.reviewed_at} live={header['n_live']} est={self.net.nodes['established'].sum()} merged={n_merges} split={n_splits}/{n_alike} forgot={nf} axes={header['n_axes']} sd={np.round(1/np.linalg.norm(self.net.lens[1:1+header['n_axes']],axis=1),3)[:4]} pen={self.net.penalties.round(1)[:3]} price={progress.price:.1f}")
+        return n_merges + n_splits > 0
+
+    def _merge(self) -> int:
+        net, header = self.net, self.net.header[0]
+        n_slots, review = int(header["n_slots"]), int(header["review"])
+        nodes = net.nodes[:n_slots]
+        ends, amounts = self.edge_list()
+        groups = singletons(n_slots, ends, amounts[:, 0])
+        due = (review - nodes["born"] < 8) | (np.arange(n_slots) % 4 == review % 4) | (self.progress.restless > 0)
+        n_merges, price = 0, 0.0
+        for _ in range(4):
+            surplus = int(header["n_live"] - header["max_ids"])
+            slots = np.flatnonzero(nodes["live"] & (nodes["sheltered"] <= review) & (due | (surplus > 0)))
+            offers, savings = np.empty((len(slots), 3), np.int64), np.empty(len(slots))
+            propose_merges(net, groups, self.scratch, slots, offers, savings)
+            order = np.argsort(-savings, kind="stable")[: max(np.count_nonzero(savings > 0.0), 2 * surplus)]
+            n_lost, paid = accept_merges(net, groups, self.scratch, offers[order], surplus)
+            n_merges, price = n_merges + n_lost, max(price, paid)
+            due[:] = False
+            due[groups.leader[offers[order, 0]]] = True
+            if not n_lost:
+                break
+        self.progress.price = max(price, 0.9 * self.progress.price)
+        nodes["heir"] = groups.leader[nodes["heir"]]
+        nodes["starts"] = np.bincount(groups.leader, nodes["starts"], n_slots)
+        if n_merges:
+            labels = self.tape.steps["slot"][: self._n_held()]
+            labels[:] = groups.leader[labels]
+            ends[:, ::2] = groups.leader[ends[:, ::2]]
+        set_edges(self.make_room(0, 0), ends, amounts)
+        return n_merges
+
+    def _split(self, bounds: IntArray, times: IntArray) -> tuple[int, int]:
+        n_visits = np.diff(bounds[:-1])
+        slots = np.flatnonzero(n_visits >= 12)
+        slots = slots[np.argsort(self.net.nodes["examined"][slots], kind="stable")]
+        budget = Q["examine"] * max(self.progress.replayed, 4096) * (1 if self.progress.restless else 0.25)
+        slots = slots[: 1 + np.searchsorted(np.cumsum(np.minimum(n_visits[slots], 2048)), min(budget, 65536))]
+        if not len(slots):
+            return 0, 0
+        net = self.make_room(len(slots), int(n_visits[slots].sum()))
+        visits = room_for_visits(net, int(n_visits[slots].max()))
+        return split_nodes(net, self.tape, visits, slots, bounds, times, 2.0 * self.progress.price)
+
+    def _fit_noise(self) -> None:
+        net, header = self.net, self.net.header[0]
+        novel_cost = NOWHERE / 2
+        if header["n_numbers"]:
+            fit_lens(net, self.tape)
+            novel_cost = 11.0 + 1.0 * header["n_axes"]
+        if len(self.symbol_sizes):
+            wrong = fit_penalties(net, self.tape, self.symbol_sizes, Q["heat"] if self.progress.restless else 0.0)
+            if wrong < 0.02 and not header["n_axes"]:
+                novel_cost = 0.99 * net.penalties.min()
+        header["novel_cost"] = novel_cost
+        header["start_spread"] = 1.0 + np.count_nonzero(net.nodes["starts"] == 1.0)
+        refresh_looks(net)

@@ -1,0 +1,111 @@
+"""Sparse transition counts, and the probabilities that follow from them.
+
+P(j | i, a) = (c[i, a, j] + β·Q(j | i)) / (c[i, a] + β) leans on the node's moves under all actions, and
+Q(j | i) = (c[i, j] + γ·leap) / (c[i] + γ) on a small chance of a leap to any node.
+"""
+
+from typing import Any
+
+from tnt_gym.arrays import FloatArray
+from tnt_gym.compiling import kernel
+from tnt_gym.learners.growing.network import INLINE, TIGHT, Network
+
+
+@kernel(**INLINE)
+def row_index(net: Network, slot: int, move: int) -> int:
+    """Return the place in `net.rows` of a node's edges under `move`; the move `n_moves` pools all others."""
+    return slot * (net.header[0].n_moves + 1) + move
+
+
+@kernel(**INLINE)
+def leap_chance(net: Network) -> float:
+    """Return the chance that an edge never seen before ends at a given node that explains the observation."""
+    header = net.header[0]
+    return 1.0 / (min(header.n_live + 1.0, header.p[2]) if header.n_axes > 0 else header.n_live + 1.0)
+
+
+@kernel(**INLINE)
+def count_weights(net: Network, slot: int, move: int, held_out: float) -> tuple[float, float, float]:
+    """Return what one count of a node's own row, one of its pooled row, and a leap add to P(j | slot, move)."""
+    header = net.header[0]
+    own = 1.0 / (max(net.rows[row_index(net, slot, move)].total - held_out, 0.0) + header.p[0])
+    pooled = own * header.p[0] / (max(net.rows[row_index(net, slot, header.n_moves)].total - held_out, 0.0) + header.p[1])
+    return own, pooled, pooled * header.p[1]
+
+
+@kernel(**INLINE)
+def row_dot(net: Network, index: int, values: FloatArray) -> float:
+    """Return Σⱼ count[j] · values[j] over one row."""
+    row, total = net.rows[index], 0.0
+    for place in range(row.first, row.first + row.size):
+        total += net.edges[place].count * values[net.edges[place].target]
+    return total
+
+
+@kernel(**TIGHT)
+def _add_to_row(header: Any, row: Any, edges: Any, target: int, amounts: tuple[float, float, float]) -> bool:
+    count, reward, ended = amounts
+    place, end = row.first, row.first + row.size
+    while end > place and edges[end - 1].target >= target:
+        end -= 1
+    place, end = end, row.first + row.size
+    if place == end or edges[place].target != target:
+        if count <= 0.0:
+            return False
+        if row.size == row.room:
+            for old in range(row.first, end):
+                edges[old - row.first + header.n_edges] = edges[old]
+            place += header.n_edges - row.first
+            row.first, row.room = header.n_edges, max(2, 2 * row.room)
+            header.n_edges += row.room
+        for later in range(row.first + row.size, place, -1):
+            edges[later] = edges[later - 1]
+        row.size += 1
+        edge = edges[place]
+        edge.target, edge.count, edge.reward, edge.ended = target, 0.0, 0.0, 0.0
+    edge = edges[place]
+    count = max(count, -edge.count)
+    edge.count += count
+    edge.reward += reward
+    edge.ended += ended
+    row.total += count
+    if edge.count <= 0.0:
+        row.size -= 1
+        for later in range(place, row.first + row.size):
+            edges[later] = edges[later + 1]
+    return True
+
+
+@kernel(**INLINE)
+def add_transition(net: Network, source: int, move: int, target: int, amounts: tuple[float, float, float]) -> None:
+    """Add (count, reward, endings) to an edge; negative amounts take away."""
+    header = net.header[0]
+    if _add_to_row(header, net.rows[row_index(net, source, move)], net.edges, target, amounts):
+        _add_to_row(header, net.rows[row_index(net, source, header.n_moves)], net.edges, target, amounts)
+
+
+@kernel
+def list_edges(net: Network, ends: Any, amounts: FloatArray) -> int:
+    """Fill rows of (source, move, target) and of (count, reward, endings), in order, and return how many."""
+    n_listed = 0
+    for slot in range(net.header[0].n_slots):
+        for move in range(net.header[0].n_moves):
+            row = net.rows[row_index(net, slot, move)]
+            for place in range(row.first, row.first + row.size):
+                edge = net.edges[place]
+                ends[n_listed, 0], ends[n_listed, 1], ends[n_listed, 2] = slot, move, edge.target
+                amounts[n_listed, 0], amounts[n_listed, 1], amounts[n_listed, 2] = edge.count, edge.reward, edge.ended
+                n_listed += 1
+    return n_listed
+
+
+@kernel
+def set_edges(net: Network, ends: Any, amounts: FloatArray) -> None:
+    """Replace all edges with a list like that of `list_edges`, adding up repeats."""
+    header = net.header[0]
+    header.n_edges = 0
+    for index in range(header.n_slots * (header.n_moves + 1)):
+        row = net.rows[index]
+        row.first, row.size, row.room, row.total = 0, 0, 0, 0.0
+    for n in range(len(ends)):
+        add_transition(net, ends[n, 0], ends[n, 1], ends[n, 2], (amounts[n, 0], amounts[n, 1], amounts[n, 2]))
