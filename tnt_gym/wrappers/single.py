@@ -80,6 +80,8 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
         return result
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        if self._viewer is not None:
+            action = self._viewer.steer(action)
         move = self._actions.encode(action)
         if self._first_action is not None:
             action = move + self._first_action  # some envs cannot take a 0-d array
