@@ -61,8 +61,7 @@ class GridEnv(gym.Env[Any, Any], ABC):
             self._max_steps = 4 * int(np.count_nonzero(~layout.blocked)) if goals else NO_LIMIT
         else:
             self._max_steps = whole_number("max_steps", max_steps, 1)
-        reachable = np.isin(layout.regions, layout.regions[self._starts])
-        self.metadata = {**self.metadata, "n_states": int(reachable.sum())}
+        self.metadata = {**self.metadata, "n_states": len(self.reachable_cells())}
         self._cell = -1
         self._steps = 0
         self._observation: Any = None
@@ -158,6 +157,10 @@ class GridEnv(gym.Env[Any, Any], ABC):
 
             self._painter = GridPainter(self.scene())
         return self._painter.frame(cell, observation)
+
+    def reachable_cells(self) -> IntArray:
+        """Return the cells that are connected to a start."""
+        return np.flatnonzero(np.isin(self._layout.regions, self._layout.regions[self._starts]))
 
     def scene(self) -> Scene:
         """Return the fixed parts of the world, for drawing."""

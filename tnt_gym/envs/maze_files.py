@@ -56,8 +56,9 @@ def _parse_thin_walls(lines: list[str], name: str, first: int) -> Layout:
     if length > 4 * MAX_SIDE + 1:
         raise _error(name, first, f"too wide: a maze has at most {MAX_SIDE} cells a side")
     for index, line in enumerate(lines):
-        padded = line.ljust(length) if index % 2 else line  # a gap in the right border may have been trimmed
-        if len(padded) != length or not line:
+        # A row whose right border is open may have been trimmed.
+        padded = line.ljust(length) if index % 2 else line
+        if len(padded) != length:
             raise _error(name, first + index, f"ragged: {len(line)} characters, where line {first} has {length}")
         match = (_CELL_LINE if index % 2 else _POST_LINE).match(padded)
         if (end := match.end() if match else 0) < length:

@@ -1,5 +1,6 @@
 """A room whose cells show only a few symbols, so that many look alike."""
 
+import os
 from collections.abc import Sequence
 from os import PathLike, fspath
 from typing import Any
@@ -94,6 +95,8 @@ class AliasedRoomVectorEnv(GridVectorEnv):
 
 def _symbol_rows(layout: Rows) -> IntArray:
     if isinstance(layout, str):
+        if layout not in ROOMS and not os.path.exists(layout):
+            raise ValueError(f"the layout {layout!r} is no file, and none of the named rooms {list(ROOMS)}")
         layout = ROOMS.get(layout, layout)
     if isinstance(layout, str | PathLike):
         text = read_text(layout)

@@ -43,10 +43,10 @@ def nearest_cell(env: gym.Env[Any, Any], walk: Walk) -> IntArray:
     from scipy.spatial import KDTree
 
     world: Any = env.unwrapped
-    model, regions = world.true_model(), world.layout.regions
+    model = world.true_model()
     if model.centres is None:
         return model.emissions.argmax(axis=0)[walk.observations]
-    cells = np.flatnonzero(np.isin(regions, regions[model.start > 0]))
+    cells = world.reachable_cells()
     return cells[KDTree(model.centres[cells]).query(walk.observations)[1]]
 
 

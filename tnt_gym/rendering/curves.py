@@ -1,22 +1,11 @@
 """The small plots under the two panels."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pygame
 
 from tnt_gym.arrays import FloatArray
 from tnt_gym.rendering import pen, theme
-
-
-class Curve(NamedTuple):
-    name: str
-    value: str
-    """The present value, as text."""
-    points: list[float]
-    """From the start of the run until now."""
-    share: bool = False
-    """Whether the axis runs from 0 to 100 %."""
+from tnt_gym.rendering.moment import Curve
 
 
 def draw_curve(surface: pygame.Surface, box: pygame.Rect, curve: Curve) -> None:

@@ -1,21 +1,20 @@
 """The viewer's picture: the world on the left, the learned map on the right, and curves below."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pygame
 from numpy.typing import NDArray
 
-from tnt_gym.arrays import FloatArray
 from tnt_gym.rendering import pen, theme
-from tnt_gym.rendering.curves import Curve, draw_bars, draw_curve
+from tnt_gym.rendering.curves import draw_bars, draw_curve
 from tnt_gym.rendering.grid import SIDE, Camera, GridPainter
 from tnt_gym.rendering.map_panel import MapPanel
+from tnt_gym.rendering.moment import ZOOM_CELLS, Moment
 from tnt_gym.rendering.placement import NodeMap
 from tnt_gym.rendering.scene import Scene
 
 SIZE = (1072, 720)
-ZOOM_CELLS = 20
 _GAP = 16
 WORLD = pygame.Rect(_GAP, 38, SIDE, SIDE)
 MAP = WORLD.move(SIDE + _GAP, 0)
@@ -23,25 +22,8 @@ _LEGEND = pygame.Rect(0, WORLD.bottom, SIZE[0], 32)
 _KEYS = pygame.Rect(0, SIZE[1] - 30, SIZE[0], 30)
 
 
-class Moment(NamedTuple):
-    """All that can change from one frame to the next."""
-
-    frame: NDArray[np.uint8] | None
-    """The env's own picture, if it is no grid world."""
-    sightings: list[tuple[int, Any]]
-    """The last cells and observations of a grid world."""
-    belief: FloatArray
-    bmu: int
-    route: list[int] | None
-    hidden: FloatArray | None
-    curves: list[Curve]
-    status: str
-    keys: list[tuple[str, str]]
-    zoomed: bool
-
-
 class Dashboard:
-    """Draws on `surface`. With `in_place` the map is drawn to the scale of the maze; `live` means 60 frames a second."""
+    """Draws on `surface`. With `in_place` the map has the scale of the maze; `live` means 60 frames a second."""
 
     def __init__(self, title: str, scene: Scene | None, in_place: bool, live: bool) -> None:
         self.surface = pen.blank(SIZE, theme.PAGE)

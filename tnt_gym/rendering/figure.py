@@ -1,6 +1,7 @@
 """A learned map as a matplotlib figure."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,6 +10,7 @@ from scipy.sparse import csr_array
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.rendering import theme
 from tnt_gym.rendering.placement import node_map
+from tnt_gym.rendering.scene import Scene
 
 _MAX_LABELS = 150
 
@@ -22,12 +24,12 @@ def map_figure(nodes: IntArray, prototypes: FloatArray, transitions: Sequence[cs
     spacing = 440 / (1 + len(nodes) ** 0.5)  # in points
     if len(edges):
         tails, moves = points[edges[:, 0]], points[edges[:, 1]] - points[edges[:, 0]]
-        style = {"angles": "xy", "scale_units": "xy", "scale": 1, "units": "inches", "headwidth": 4.5}
+        style: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "units": "inches", "headwidth": 4.5}
         width = min(spacing / 1800, 0.018)
         axes.quiver(*(tails + 0.2 * moves).T, *(0.6 * moves).T, color=_rgb(theme.ARROW), width=width, **style)
     colours = _rgb([theme.NODE]) if symbols is None else _rgb(theme.SYMBOLS)[symbols % len(theme.SYMBOLS)]
     diameter = min(spacing * (0.26 if symbols is None else 0.36), 22)
-    axes.scatter(*points.T, s=diameter**2, c=colours, linewidths=0, zorder=3)
+    axes.scatter(points[:, 0], points[:, 1], s=diameter**2, c=colours, linewidths=0, zorder=3)
     if symbols is not None and len(nodes) <= _MAX_LABELS:
         for (x, y), symbol in zip(points, symbols, strict=True):
             axes.text(x, y, str(symbol), ha="center", va="center_baseline", size=0.55 * diameter)
@@ -40,6 +42,20 @@ def map_figure(nodes: IntArray, prototypes: FloatArray, transitions: Sequence[cs
     else:
         axes.set_axis_off()
     return figure
+
+
+def draw_walls(figure: Figure, scene: Scene) -> None:
+    """Add the true walls of a maze to its `map_figure`, if that is drawn in the maze's coordinates."""
+    axes = figure.axes[0]
+    if not axes.axison or scene.symbols is not None:
+        return
+    level, upright = (np.argwhere(walls)[:, None, ::-1] for walls in scene.walls())
+    segments = np.vstack((level + np.array([(0, 0), (1, 0)]), upright + np.array([(0, 0), (0, 1)])))
+    height, width = scene.blocked.shape
+    strokes = np.concatenate((segments, np.full((len(segments), 1, 2), np.nan)), axis=1).reshape(-1, 2)
+    axes.plot(*strokes.T, color=_rgb(theme.INK), linewidth=min(30 / max(height, width), 2))
+    axes.imshow(scene.blocked, cmap="binary", vmin=0, vmax=1.25, extent=(0, width, height, 0), zorder=0)
+    axes.set(xlim=(-0.5, width + 0.5), ylim=(height + 0.5, -0.5), title=f"{axes.get_title()}, among the true walls")
 
 
 def _rgb(colours: Sequence[int] | Sequence[theme.Colour]) -> FloatArray:

@@ -28,7 +28,8 @@ class Camera(NamedTuple):
     @property
     def scale(self) -> float:
         """Pixels a cell."""
-        scale = (SIDE - 2 * _BORDER) / max(self.height, self.width)
+        cells = max(self.height, self.width)
+        scale = min((SIDE - 2 * _BORDER) / cells, SIDE / (cells + 0.8))  # with room for observations past the border
         return int(scale) if scale >= _FINEST else scale
 
     def pixels(self, points: Any) -> FloatArray:

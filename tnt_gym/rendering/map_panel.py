@@ -31,7 +31,7 @@ class MapPanel:
     def set_map(self, new: NodeMap, camera: Camera | None) -> None:
         """Take a new map, and mark for a few frames the nodes that have come and gone."""
         old, self.map = self.map, new
-        if self._picture is not None and all(map(np.array_equal, old, new)):
+        if self._picture is not None and all(map(np.array_equal, old[:3], new[:3])):
             return
         if self._picture is not None:
             for colour, changed, other in ((theme.BORN, new, old), (theme.MERGED, old, new)):

@@ -83,7 +83,7 @@ class Window:
 
 
 def _start_display() -> bool:
-    """Start video, and return whether there is a screen. `pygame.init` would start audio, which complains on servers."""
+    """Start video, and return whether there is a screen. `pygame.init` would start audio too, noisily."""
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SIGTERM would close the window and leave the process
     try:
         pygame.display.init()

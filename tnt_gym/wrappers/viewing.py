@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
 from tnt_gym.envs.grid import GridEnv
-from tnt_gym.rendering.dashboard import Dashboard, Moment
+from tnt_gym.rendering.moment import Moment
 from tnt_gym.rendering.placement import NodeMap, node_map
-from tnt_gym.rendering.window import Window
 from tnt_gym.wrappers.viewing_controls import Controls
 from tnt_gym.wrappers.viewing_record import Record
+
+if TYPE_CHECKING:
+    from tnt_gym.rendering.dashboard import Dashboard
+    from tnt_gym.rendering.window import Window
 
 FPS = 60
 _MAP_SHARE = 0.12  # of the time in a window that may go to redrawing the map
@@ -25,12 +28,11 @@ class Viewer:
     """Draws `subject`: a wrapper with `env`, `model`, `tracker`, `learning`, `freeze()` and `unfreeze()`.
 
     The subject passes each action through `steer` before it steps, and calls `observe` after each reset and step. From
-    here on its inner env draws off screen, so the subject reports `mode` as its own render mode.
+    here on its inner env draws off screen.
     """
 
     def __init__(self, subject: Any) -> None:
         self.subject = subject
-        self.mode: str = subject.env.render_mode
         self.agent: Any = None
         """An agent to show too: its `route()`, or its `hidden_activations` for `agent_input`."""
         self.agent_input: Any = None
@@ -39,14 +41,17 @@ class Viewer:
         self._world = world if isinstance(world, GridEnv) else None
         self._title = world.spec.id if world.spec else type(world).__name__
         self.controls = Controls(subject, self._world)
-        self.window = Window(f"tnt-gym: {self._title}", FPS) if self.mode == "human" else None
+        self.window: Window | None = None
         self._in_place = False  # whether the learner sees the maze's own coordinates
         self._dashboard: Dashboard | None = None
         self._map: NodeMap | None = None
         self._mapped_at = -1
         self._map_due = self._frame_due = self._credit = 0.0
-        if self.window is not None:
+        if subject.env.render_mode == "human":
+            from tnt_gym.rendering import window
+
             _draw_off_screen(subject)
+            self.window = window.Window(f"tnt-gym: {self._title}", FPS)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_dashboard": None, "_map": None, "_map_due": 0.0, "_frame_due": 0.0}
@@ -100,6 +105,8 @@ class Viewer:
 
     def _draw(self) -> Dashboard:
         if self._dashboard is None:
+            from tnt_gym.rendering.dashboard import Dashboard
+
             scene = None if self._world is None else self._world.scene()
             self._dashboard = Dashboard(self._title, scene, self._in_place, live=self.window is not None)
         record, began = self.record, time.perf_counter()

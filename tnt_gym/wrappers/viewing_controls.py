@@ -7,7 +7,7 @@ from typing import Any
 from gymnasium.spaces import Discrete
 
 from tnt_gym.envs.grid import GridEnv
-from tnt_gym.rendering.dashboard import ZOOM_CELLS
+from tnt_gym.rendering.moment import ZOOM_CELLS
 
 SPEEDS = (1, 4, 15, 60, 250, 1000, 4000, 16_000, math.inf)
 """Steps a second."""
@@ -21,7 +21,7 @@ class Controls:
     def __init__(self, subject: Any, world: GridEnv | None) -> None:
         self._subject, self._world = subject, world
         n_states = subject.env.metadata.get("n_states", 0)
-        self.speed = min(SPEEDS[3:-1], key=lambda speed: abs(math.log(speed / (1 + 3 * n_states))))
+        self.speed: float = min(SPEEDS[3:-1], key=lambda speed: abs(math.log(speed / (1 + 3 * n_states))))
         self.paused = self.zoomed = self.quit = False
         self.action: int | None = None
         """What the user wants the next step to do."""

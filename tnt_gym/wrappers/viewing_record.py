@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-from tnt_gym.rendering.curves import Curve
+from tnt_gym.rendering.moment import Curve
 
 _MAX_POINTS = 160
 _MAX_VOTES = 12  # so that an id that passes to another state soon takes its name

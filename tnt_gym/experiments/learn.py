@@ -1,0 +1,132 @@
+"""`tnt-gym learn`: map an env online from a random walk, then score, save and draw the map."""
+
+import re
+from dataclasses import replace
+from fractions import Fraction
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Column, Table
+
+from tnt_gym.envs.checks import whole_number
+from tnt_gym.envs.grid import GridEnv
+from tnt_gym.experiments.one_env import announcing_compilation, make_env, random_actions, steps_to_learn
+from tnt_gym.experiments.scoring import NOISE_LEVELS, accuracy, exact_filter, name_nodes, nearest_cell
+from tnt_gym.learners.base import Learner
+from tnt_gym.rendering.figure import draw_walls
+from tnt_gym.storage import atomic_write
+from tnt_gym.wrappers.single import TNTObservationWrapper
+
+SYMBOL_NOISE_LEVELS = (0.0, 0.05, 0.1, 0.2)
+TEST_STEPS = 30_000
+_MAX_ENDLESS = 400  # cells; one random walk covers a larger maze too unevenly
+_EPISODE = 400
+_PARTS = 100
+
+
+class Part(NamedTuple):
+    """The totals of one stretch of the walk."""
+
+    steps: int
+    nodes: int
+    confidence: float
+    surprise: float
+
+
+def learn(env_id: str, *, steps: int | None, layout: str | Path | None, seed: int, out: Path) -> None:
+    """Train through the wrapper, print a table, and write the model and its picture into `out`."""
+    console = Console(markup=False, highlight=False, emoji=False)
+    with announcing_compilation(), _walking_env(env_id, layout) as inner:
+        steps = steps_to_learn(inner) if steps is None else whole_number("steps", steps, 1)
+        name = env_id if layout is None else Path(layout).stem
+        stem = re.sub(r"[^\w.-]", "-", name)
+        model_path, picture_path = Path(out, f"{stem}.npz"), Path(out, f"{stem}.png")
+        model_path.parent.mkdir(parents=True, exist_ok=True)
+        env = TNTObservationWrapper(inner, seed=seed)
+        parts = _train(env, steps, seed)
+        model, world = env.model, inner.unwrapped
+        model.save(model_path)
+        summary = f"{name}: {model.n_nodes:,} nodes after {steps:,} random steps"
+        if isinstance(world, GridEnv):
+            summary += f" among {world.metadata['n_states']:,} cells at noise {_fraction(world.noise)}"
+        console.print(summary, soft_wrap=True)
+        console.print(_scores(model, world, seed) if isinstance(world, GridEnv) else _progress(parts))
+        figure = model.plot()
+        if isinstance(world, GridEnv):
+            draw_walls(figure, world.scene())
+        with atomic_write(picture_path) as file:
+            figure.savefig(file, format="png", dpi=150)
+    console.print(f"Model:   {model_path}\nPicture: {picture_path}", soft_wrap=True)
+
+
+def _walking_env(env_id: str, layout: str | Path | None) -> gym.Env[Any, Any]:
+    """Make the env. A grid world loses its goal, and a maze that is hard to cover restarts in random cells."""
+    env = make_env(env_id, layout)
+    world = env.unwrapped
+    if not isinstance(world, GridEnv):
+        return env
+    if world.symbols is not None or (layout is None and world.metadata["n_states"] <= _MAX_ENDLESS):
+        return make_env(env_id, layout, goal=None)
+    everywhere = replace(world.layout, starts=tuple(world.reachable_cells().tolist()))
+    return make_env(env_id, everywhere, goal=None, max_steps=_EPISODE)
+
+
+def _train(env: TNTObservationWrapper, steps: int, seed: int) -> list[Part]:
+    actions, parts = random_actions(env.action_space, seed), []
+    columns = TextColumn("Learning"), BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}")
+    with Progress(*columns, TimeElapsedColumn(), console=Console(stderr=True), refresh_per_second=5) as progress:
+        task = progress.add_task("", total=steps)
+        env.reset(seed=seed)
+        for length in np.diff(np.linspace(0, steps, min(steps, _PARTS) + 1, dtype=int)).tolist():
+            confidence = surprise = 0.0
+            for action in islice(actions, length):
+                _, _, terminated, truncated, info = env.step(action)
+                confidence += info["tnt"]["confidence"]
+                surprise += info["tnt"]["surprise"]
+                if terminated or truncated:
+                    env.reset()
+            parts.append(Part(length, env.model.n_nodes, confidence, surprise))
+            progress.update(task, advance=length, description=f"steps, {parts[-1].nodes:,} nodes")
+    return parts
+
+
+def _scores(model: Learner, world: GridEnv, seed: int) -> Table:
+    """Name the nodes on a new walk at the training noise, and test them on further walks."""
+    naming = world.walk(min(max(50_000, 50 * world.metadata["n_states"]), 2_000_000), seed + 2)
+    names = name_nodes(model.filter(*naming[:3]), naming.states)
+    table = _table("Noise", "Nearest cell" if world.symbols is None else "Symbol alone", "GrowingTNT", "Ceiling")
+    table.title, table.caption = "Steps with the right cell", "The ceiling is given the true world and noise."
+    for index, noise in enumerate(NOISE_LEVELS if world.symbols is None else SYMBOL_NOISE_LEVELS):
+        world.noise = noise
+        walk = world.walk(TEST_STEPS, seed + 3 + index)
+        shares = (
+            np.mean(nearest_cell(world, walk) == walk.states),
+            accuracy(names, model.filter(*walk[:3]), walk.states),
+            np.mean(exact_filter(world, walk) == walk.states),
+        )
+        table.add_row(_fraction(noise), *(f"{100 * share:.1f} %" for share in shares))
+    return table
+
+
+def _progress(parts: list[Part]) -> Table:
+    table = _table("Steps", "Nodes", "Mean confidence", "Mean surprise")
+    table.caption = "With no true states there is no accuracy."
+    done = 0
+    for fifth in np.array_split(np.array(parts), min(len(parts), 5)):
+        steps, _, confidence, surprise = fifth.sum(axis=0)
+        done += steps
+        table.add_row(f"{done:,.0f}", f"{fifth[-1, 1]:,.0f}", f"{confidence / steps:.2f}", f"{surprise / steps:.2f}")
+    return table
+
+
+def _table(*headers: str) -> Table:
+    return Table(*(Column(header, justify="right") for header in headers))
+
+
+def _fraction(noise: float) -> str:
+    return str(Fraction(noise).limit_denominator(100))

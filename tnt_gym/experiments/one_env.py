@@ -1,0 +1,71 @@
+"""What `tnt-gym learn` and `tnt-gym watch` share: making the env, walking in it, and saying when they compile."""
+
+import difflib
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+from numba.core import event
+
+from tnt_gym.envs.grid import GridEnv
+
+
+def make_env(env_id: str, layout: Any = None, **settings: Any) -> gym.Env[Any, Any]:
+    """Make an env that a user has named, or raise `ValueError` with the cause."""
+    name = env_id.split(":")[-1]
+    if layout is not None:
+        settings["layout"] = str(layout) if isinstance(layout, Path) else layout  # a room's layout may be a name
+        if name.startswith("NoisyMaze-") and name in gym.registry:
+            env_id = "NoisyMaze-v0"  # the size in the id no longer holds
+    try:
+        return gym.make(env_id, **settings)
+    except gym.error.UnregisteredEnv as error:
+        close = difflib.get_close_matches(name, gym.registry, n=3)
+        hint = f": did you mean {' or '.join(close)}?" if close else ""
+        raise ValueError(f"unknown env {env_id!r}{hint}") from error
+    except (gym.error.Error, ImportError, TypeError) as error:
+        if isinstance(error, TypeError) and "'layout'" in str(error):
+            raise ValueError(f"{env_id} takes no layout") from error
+        raise ValueError(f"cannot make {env_id}: {error}") from error
+
+
+def steps_to_learn(env: gym.Env[Any, Any]) -> int:
+    """Return how long a random walk should be to map this env."""
+    world, n_states = env.unwrapped, env.metadata.get("n_states", 0)
+    if not isinstance(world, GridEnv):
+        return 20_000
+    if world.symbols is not None:
+        return min(max(150_000, 1000 * n_states), 5_000_000)
+    return 10_000 if n_states <= 25 else min(max(50_000, 250 * n_states), 5_000_000)
+
+
+def random_actions(space: gym.Space[Any], seed: int) -> Iterator[Any]:
+    """Yield random actions without end."""
+    space.seed(seed + 1)  # apart from the env's own generator, which the same seed starts
+    while True:
+        if isinstance(space, gym.spaces.Discrete):  # a hundred times faster than `sample`
+            yield from (space.start + space.np_random.integers(space.n, size=1024)).tolist()
+        else:
+            yield space.sample()
+
+
+@contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """Say so, once, if any kernel has to be compiled rather than loaded from the cache."""
+    with event.install_listener("numba:compile", _Announcer()):
+        yield
+
+
+class _Announcer(event.Listener):
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.said:
+            self.said = True
+            print("Compiling, which takes up to a minute. Later runs reuse the result.", file=sys.stderr, flush=True)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
