@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
+from numpy import ndarray
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.encoding.parts import MAX_MAGNITUDE, Part, Structure
@@ -18,6 +19,7 @@ MAX_ALPHABET = 1024
 MAX_SIZE = 2**23
 """The most values in one observation: more than a 1920×1080 colour image has."""
 
+_FLOAT = np.dtype(np.float64)
 _MAX_REDUCERS = 4
 _CHUNK = 2**19  # values converted at once, so that a long recording of images is never copied whole
 
@@ -59,10 +61,10 @@ class ObservationCodec:
     def encode(self, observation: Any) -> FloatArray:
         """Return a new row (width,), or raise `ValueError`."""
         if self._is_vector:
-            if type(observation) is np.ndarray and observation.shape == self._vector_shape:
+            if type(observation) is ndarray and observation.shape == self._vector_shape:
                 try:
                     if hypot(*observation.tolist()) <= MAX_MAGNITUDE:
-                        return observation.astype(np.float64)
+                        return observation.astype(_FLOAT)
                 except TypeError:
                     pass  # the general path names the fault
         elif self._is_symbol:

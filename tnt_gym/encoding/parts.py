@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from math import prod
+from math import hypot, prod
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from tnt_gym.arrays import FloatArray, IntArray
 MAX_MAGNITUDE = 1e100
 """Squares and sums of larger numbers could overflow."""
 
+_FEW = 64  # numbers that Python checks faster than NumPy
 _SYMBOLIC = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _RAGGED = (spaces.Sequence, spaces.Graph, spaces.OneOf)
 
@@ -63,7 +64,9 @@ class Part:
     def numbers(self, value: Any, lead: tuple[int, ...]) -> FloatArray:
         """Return `array`, checked to be finite. The bounds of a `Box` are not enforced: many envs overstep them."""
         array = self.array(value, lead)
-        if array.dtype.kind == "f" and not float(np.abs(array).max(initial=0)) <= MAX_MAGNITUDE:
+        if array.dtype.kind != "f" or (not lead and self.size <= _FEW and hypot(*array.tolist()) <= MAX_MAGNITUDE):
+            return array
+        if not float(np.abs(array).max(initial=0)) <= MAX_MAGNITUDE:
             fault = "NaN" if np.isnan(array).any() else f"an infinite value, or one beyond ±{MAX_MAGNITUDE:g}"
             raise ValueError(f"{self.name} holds {fault}")
         return array

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, SupportsFloat
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import RecordConstructorArgs
+from numpy import ndarray
 
 from tnt_gym.learners.base import START
 from tnt_gym.wrappers.base import MapWrapper, ModelOrPath, Output
@@ -96,12 +97,14 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
 
     def _observe(self, observation: Any, move: int, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         bmu, confidence, surprise = self._tracker.step(self._observations.encode(observation), move, self._learning)
-        observation = snapshot(observation)
+        observation = observation.copy() if type(observation) is ndarray else snapshot(observation)
         for value in info.values():
             if type(value) not in UNCHANGING:
                 info = snapshot(info)
                 break
-        info = {**info, "tnt": {"bmu": bmu, "confidence": confidence, "surprise": surprise, "observation": observation}}
+        else:
+            info = info.copy()
+        info["tnt"] = {"bmu": bmu, "confidence": confidence, "surprise": surprise, "observation": observation}
         output = bmu if self._output == "bmu" else self._vector_outputs()[0]
         if self._viewer is not None:
             self._viewer.observe(observation, info)
