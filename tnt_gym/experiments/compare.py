@@ -121,9 +121,9 @@ def _resolve_env(env_id: str, keywords: dict[str, Any]) -> tuple[EnvSpec, str]:
         raise ValueError(f"unknown env {env_id!r}{hint}; the envs are {', '.join(sorted(gym.registry))}") from error
     except Exception as error:
         raise ValueError(f"cannot make {env_id}: {error}") from error
-    with env:
-        world: Any = env.unwrapped
-        return gym.spec(world.spec.id), type(world).__module__
+    env.close()
+    world: Any = env.unwrapped
+    return gym.spec(world.spec.id), type(world).__module__
 
 
 def _is_file(value: Any) -> bool:

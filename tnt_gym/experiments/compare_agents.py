@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import gymnasium as gym
 import numpy as np
@@ -24,7 +24,7 @@ class Contender:
 
     name: str
     frames: int | None = None
-    output: str | None = None
+    output: Literal["bmu", "belief", "prototype"] | None = None
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -37,7 +37,8 @@ class Contender:
         frames = int(match["frames"] or FRAMES)
         if frames > MAX_FRAMES:
             raise ValueError(f"{text!r} stacks more than {MAX_FRAMES} frames")
-        return cls(match["name"], frames if match["stack"] else None, match["tnt"] and (match["output"] or OUTPUT))
+        output: Any = match["tnt"] and (match["output"] or OUTPUT)
+        return cls(match["name"], frames if match["stack"] else None, output)
 
     def wrap(self, env: gym.Env[Any, Any], seed: int, like: Any = None) -> gym.Env[Any, Any]:
         """Return `env` as the agent sees it. Given `like`, an earlier result, share its map without teaching it."""

@@ -57,11 +57,15 @@ def plot(saved: Saved) -> Figure:
         panel.grid(alpha=0.25)
         panel.spines[["top", "right"]].set_visible(False)
     axes[0, 0].set_ylabel("mean return")
-    axes[1, 0].set(xlabel="training steps", ylabel="mean episode length", xlim=(0, None), ylim=(0, None))
+    axes[1, 0].set(xlabel="training steps", ylabel="mean episode length", xlim=(0, None))
     axes[1, 0].xaxis.set_major_formatter(EngFormatter(sep=""))
     axes[1, 1].set_xlabel("training CPU seconds")
     if lines:
         _log_scale(axes[1, 1])
+        for panel, name in zip(axes[:, 0], ("mean_return", "mean_length"), strict=True):
+            seen = [point[name] for trial in saved["results"]["trials"] for point in trial["curve"]]
+            room = 0.05 * (np.ptp(seen) or abs(seen[0]) or 1)
+            panel.set_ylim(min(seen) - room, max(seen) + room)  # few seeds give intervals far wider than any result
         legend = figure.legend(lines.values(), lines, loc="outside lower center", ncols=5, frameon=False)
         for label in legend.get_texts():
             label.set_parse_math(False)

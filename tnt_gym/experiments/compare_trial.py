@@ -201,8 +201,7 @@ def _evaluate(agent: Any, envs: list[Env], trial: Trial) -> tuple[float, float]:
 
 def _predict(agent: Any, env: Env, observations: list[Any], **options: Any) -> tuple[Any, Any]:
     if _is_sb3(agent):
-        space = env.observation_space
-        batch = concatenate(space, observations, create_empty_array(space, len(observations)))
-        return agent.predict(batch, **options)
+        batch: Any = create_empty_array(env.observation_space, len(observations))
+        return agent.predict(concatenate(env.observation_space, observations, batch), **options)
     action, state = agent.predict(observations[0], **options)
     return [int(action) if isinstance(env.action_space, gym.spaces.Discrete) else action], state

@@ -1,12 +1,13 @@
 """Run independent trials on local cores or on a Dask cluster, with the same results on either."""
 
 import os
+import signal
 import sys
 import threading
 import traceback
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -120,13 +121,24 @@ def _on_cores(tasks: Tasks, jobs: int) -> Outcomes:
     waiting = dict(tasks)
     while waiting:
         try:
-            with closing(pool()([delayed(task)() for task in waiting.values()])) as outcomes:
+            with _deaf_to_ctrl_c() if jobs > 1 else nullcontext():
+                outcomes = pool()(delayed(task)() for task in list(waiting.values()))
+            with closing(outcomes):
                 for index, outcome in outcomes:
                     del waiting[index]
                     yield index, outcome
         except TerminatedWorkerError:
             suspects = {index: waiting.pop(index) for index in list(waiting)[:jobs]}
             yield from _isolate(suspects, len(tasks) == 1, partial(_on_cores, jobs=jobs))
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Processes started here ignore Ctrl-C. This one stops them, and the user is spared a traceback from each."""
+    with ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():
+            undo.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        yield
 
 
 def connect(address: str) -> Any:
