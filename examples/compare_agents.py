@@ -3,7 +3,7 @@
 The same from a shell, where `ppo`, `dqn` and the other agents can join in:
 
     tnt-gym compare NoisyMaze-5x5-v0 --env-kwargs noise=0.5 --agents actor-critic actor-critic+tnt:belief \\
-        --seeds 2 --steps 3000 --evaluations 3
+        --seeds 4 --steps 6000 --evaluations 3
 """
 
 from tnt_gym.experiments.compare import compare
@@ -12,8 +12,8 @@ comparison = compare(
     "NoisyMaze-5x5-v0",
     env_kwargs={"noise": 0.5},
     agents=["actor-critic", "actor-critic+tnt:belief"],
-    seeds=2,
-    steps=3000,
+    seeds=4,
+    steps=6000,
     evaluations=3,
     jobs=1,  # trials this short would be over before other processes had started
 )

@@ -22,6 +22,7 @@ from rich.console import Console
 from tnt_gym.experiments import compare_report
 from tnt_gym.experiments.compare_agents import Contender
 from tnt_gym.experiments.compare_trial import Point, Trial, rehearse, train
+from tnt_gym.experiments.one_env import announcing_compilation
 from tnt_gym.experiments.plugins import agent_names, find_agent
 from tnt_gym.experiments.results import load_results, plain, save_results, versions
 from tnt_gym.experiments.trials import Failure, connect, stream_trials
@@ -83,8 +84,9 @@ def compare(
     }
     if scheduler is not None:
         connect(scheduler).close()  # before the rehearsals, which may compile
-    for agent in agents:
-        _check_pair(replace(first, agent=agent), spec.id)
+    with announcing_compilation():
+        for agent in agents:
+            _check_pair(replace(first, agent=agent), spec.id)
 
     folder = Path("tnt-output", f"compare-{re.sub(r'[^A-Za-z0-9_.-]', '-', spec.id)}") if out is None else Path(out)
     (folder / "trials").mkdir(parents=True, exist_ok=True)

@@ -75,10 +75,11 @@ def plot(saved: Saved) -> Figure:
 
 def table(saved: Saved) -> Table:
     """Tabulate each agent's last evaluation."""
-    table = Table(title=Text(_title(saved)), caption="last evaluation: mean over seeds ± 95 % interval", box=box.SIMPLE)
+    table = Table(box=box.SIMPLE, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.title, table.caption = Text(_title(saved)), "last evaluation: mean over seeds ± 95 % interval"
     table.add_column("agent", overflow="fold")
     for heading in ("seeds", "steps", "CPU s", "return", "episode length"):
-        table.add_column(heading, justify="right")
+        table.add_column(heading, justify="right", overflow="fold")
     for agent in saved["settings"]["agents"]:
         finals = np.array([curve[-1] for curve in _curves(saved, agent)])
         cells = ["-"] * 4
