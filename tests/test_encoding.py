@@ -8,7 +8,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from test_encoding_spaces import nested_spaces, samples
+from space_strategies import nested_spaces, samples
 
 from tnt_gym.encoding.actions import ActionCodec
 from tnt_gym.encoding.observations import ObservationCodec
@@ -38,8 +38,8 @@ def test_small_observations_decode_to_what_gymnasium_flattens(space):
     rows = codec.encode_many(observations)
     flat = [spaces.flatten(space, observation) for observation in observations]
     assert_allclose(codec.decode(codec.spread(rows)), flat, rtol=1e-6)
-    low, high = codec.flat_bounds()
-    assert_allclose([low, high], [spaces.flatten_space(space).low, spaces.flatten_space(space).high])
+    ours, theirs = codec.flat_space(), spaces.flatten_space(space)
+    assert_allclose([ours.low, ours.high], [theirs.low, theirs.high])
 
 
 @given(nested_spaces() | st.sampled_from(LARGE), st.integers(1, 4))
@@ -74,8 +74,8 @@ def test_decoding_is_the_pseudo_inverse_and_a_lone_feature_keeps_its_place(shape
 
 def test_images_give_the_same_numbers_with_channels_first_or_last():
     (image,) = samples(LARGE[0], 1)
-    last = ObservationCodec(LARGE[0]).encode(image).reshape(4, 4, 3)
-    first = ObservationCodec(LARGE[1]).encode(image.transpose(2, 0, 1)).reshape(3, 4, 4)
+    last = ObservationCodec(LARGE[0]).encode(image).reshape(4, 5, 3)
+    first = ObservationCodec(LARGE[1]).encode(image.transpose(2, 0, 1)).reshape(3, 4, 5)
     assert_allclose(first.transpose(1, 2, 0), last, atol=1e-9)
     assert_allclose(last[0, 0], image.mean(axis=(0, 1)))
 
@@ -96,7 +96,7 @@ def test_a_huge_alphabet_is_split_into_digits_without_loss():
     vast = ObservationCodec(Discrete(2**62))
     assert vast.symbol_sizes.max() <= 1024 and (vast.encode(2**62 - 1) != vast.encode(2**62 - 2)).any()
     with pytest.raises(ValueError, match="limit"):
-        vast.flat_bounds()
+        vast.flat_space()
 
 
 def test_a_row_is_never_the_callers_array():

@@ -53,6 +53,8 @@ class ActionCodec:
                     return code
             except TypeError:
                 pass  # the general path names the fault
+        elif not self._finite and not self._structure.nested:
+            return int(self._codebook.nearest(self._continuous[0].numbers(action, ())))
         return int(self._codes(self._structure.split(action), ()))
 
     def encode_many(self, actions: Any) -> IntArray:

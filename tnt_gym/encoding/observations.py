@@ -19,7 +19,6 @@ MAX_ALPHABET = 1024
 MAX_SIZE = 2**23
 """The most values in one observation: more than a 1920×1080 colour image has."""
 
-_FLOAT = np.dtype(np.float64)
 _MAX_REDUCERS = 4
 _CHUNK = 2**19  # values converted at once, so that a long recording of images is never copied whole
 
@@ -54,28 +53,35 @@ class ObservationCodec:
         self._columns = _slices(
             [group.reducer.width for group in self._numbers] + [len(c.sizes) for c in self._symbols]
         )
+        self._number_columns = list(zip(self._numbers, self._columns, strict=False))
+        self._symbol_columns = [  # NumPy sets one item much faster than a slice of one
+            (coder, columns.start if coder.is_scalar else columns)
+            for coder, columns in zip(self._symbols, self._columns[len(self._numbers) :], strict=True)
+        ]
         self._is_vector = isinstance(space, spaces.Box) and space.shape == (self.n_numbers,)
         self._vector_shape = (self.n_numbers,)
         self._is_symbol = isinstance(space, spaces.Discrete) and self.width == 1
 
-    def encode(self, observation: Any) -> FloatArray:
-        """Return a new row (width,), or raise `ValueError`."""
+    def encode(self, observation: Any, row: FloatArray | None = None) -> FloatArray:
+        """Return a row (width,), or raise `ValueError`. It is a new array unless `row` is given to be filled."""
+        if row is None:
+            row = np.empty(self.width)
         if self._is_vector:
             if type(observation) is ndarray and observation.shape == self._vector_shape:
                 try:
                     if hypot(*observation.tolist()) <= MAX_MAGNITUDE:
-                        return observation.astype(_FLOAT)
+                        row[...] = observation
+                        return row
                 except TypeError:
                     pass  # the general path names the fault
         elif self._is_symbol:
-            row = np.empty(1)
             row[0] = self._symbols[0].encode_one(observation)
             return row
-        values, row = self._structure.split(observation), np.empty(self.width)
-        for group, columns in zip(self._numbers, self._columns, strict=False):
+        values = self._structure.split(observation)
+        for group, columns in self._number_columns:
             row[columns] = group.encode(values, ())
-        for coder, columns in zip(self._symbols, self._columns[len(self._numbers) :], strict=True):
-            row[columns] = coder.encode_one(values[coder.part.position])
+        for coder, column in self._symbol_columns:
+            row[column] = coder.encode_one(values[coder.part.position])
         return row
 
     def encode_many(self, observations: Any) -> FloatArray:
@@ -143,17 +149,17 @@ class _Symbols:
         self._digits = [_digit_sizes(count) for count in part.counts.tolist()]
         self.sizes = [size for digits in self._digits for size in digits]
         self._first = int(part.low[0])
-        self._count = self.sizes[0] if not part.shape and len(self.sizes) == 1 else 0
+        self.is_scalar = not part.shape and len(self.sizes) == 1
 
     def encode_one(self, value: Any) -> Any:
-        if self._count:
+        if self.is_scalar:
             try:
-                if 0 <= (symbol := index(value) - self._first) < self._count:
+                if 0 <= (symbol := index(value) - self._first) < self.sizes[0]:
                     return symbol
             except TypeError:
                 pass  # the general path names the fault
         digits = self._split(self.part.symbols(value, ()))
-        return digits[0] if self._count else digits
+        return digits[0] if self.is_scalar else digits
 
     def encode(self, values: list[Any], lead: tuple[int, ...]) -> IntArray:
         return self._split(self.part.symbols(values[self.part.position], lead))

@@ -1,8 +1,9 @@
 """Take nested spaces apart, and check the values of each part."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 from math import hypot, prod
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ class Part:
             raise ValueError(f"{self.name} must have shape {lead + self.shape}, not {array.shape}")
         if array.dtype.kind not in "biuf":
             raise ValueError(f"{self.name} must hold real numbers, not values of type {array.dtype}")
-        return array.reshape(*lead, self.size)
+        return array if len(self.shape) == 1 and array.size else array.reshape(*lead, self.size)
 
     def numbers(self, value: Any, lead: tuple[int, ...]) -> FloatArray:
         """Return `array`, checked to be finite. The bounds of a `Box` are not enforced: many envs overstep them."""
@@ -89,11 +90,11 @@ class Structure:
         self.space, self.name = space, name
         self.nested = isinstance(space, spaces.Dict | spaces.Tuple)
         leaves = list(_leaves(space, ()))
-        self._paths = [path for path, _ in leaves]
         self.parts = [
             Part(leaf, name + "".join(f"[{key!r}]" for key in path), position)
             for position, (path, leaf) in enumerate(leaves)
         ]
+        self._paths = [path if part.numeric else None for part, (path, _) in zip(self.parts, leaves, strict=True)]
         self._first = next((part for part in self.parts if part.numeric), None)
         if self._first is None:
             raise ValueError(f"the {name} space {space} holds no numbers or symbols")
@@ -105,9 +106,9 @@ class Structure:
             return [value]
         try:
             for path, length in self._tuples:
-                if len(_follow(value, path)) != length:
+                if len(reduce(getitem, path, value)) != length:
                     raise IndexError(f"expected a tuple of {length}")
-            return [_follow(value, self._paths[part.position]) if part.numeric else None for part in self.parts]
+            return [None if path is None else reduce(getitem, path, value) for path in self._paths]
         except (LookupError, TypeError) as error:
             raise ValueError(f"{self.name} does not have the structure of {self.space}: {error!r}") from error
 
@@ -161,12 +162,6 @@ def _tuple_lengths(space: Any, path: tuple[Any, ...]) -> Iterator[tuple[tuple[An
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for key, child in _children(space):
             yield from _tuple_lengths(child, (*path, key))
-
-
-def _follow(value: Any, path: tuple[Any, ...]) -> Any:
-    for key in path:
-        value = value[key]
-    return value
 
 
 def _assemble(space: Any, values: Iterator[Any]) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 from tnt_gym.arrays import FloatArray
 
 IMAGE_NUMBERS = 64
+_SMALL_IMAGE = 256
 _MAX_SIDE = 16_384
 
 
@@ -64,8 +65,13 @@ class Cosines:
         across = min(columns, per_channel // down)
         self._down, self._across = _cosines(down, rows), _cosines(across, columns)
         self.width = before * down * across * after
+        self._matrix: FloatArray | None = None
+        if prod(layout) <= _SMALL_IMAGE:  # one product is quicker than two
+            self._matrix = self.reduce(np.eye(prod(layout)))
 
     def reduce(self, values: FloatArray) -> FloatArray:
+        if self._matrix is not None:
+            return values.astype(np.float64).dot(self._matrix)
         _, rows, columns, after = self._layout
         strips = self._down @ values.astype(np.float64).reshape(-1, rows, columns * after)
         return (self._across @ strips.reshape(-1, columns, after)).reshape(*values.shape[:-1], self.width)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import RecordConstructorArgs
 from numpy import ndarray
@@ -61,6 +62,8 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
 
         self._observations, self._actions = self._model.observations, self._model.actions
         self._first_action = int(env.action_space.start) if isinstance(env.action_space, gym.spaces.Discrete) else None
+        self._n_plain_actions = self._actions.n if self._first_action == 0 else 0  # those that are their own code
+        self._row = np.empty(self._observations.width)
         self._starting = True
         self._render_mode = env.render_mode
         self._viewer: Viewer | None = None
@@ -68,6 +71,7 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
             from tnt_gym.wrappers import viewing
 
             self._viewer = viewing.Viewer(self)
+        self._only_bmu = output == "bmu" and self._viewer is None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if self._refused:
@@ -76,39 +80,47 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
             self._check_first_use()
         self._starting = True
         observation, info = self.env.reset(seed=seed, options=options)
-        result = self._observe(observation, START, info)
+        bmu, confidence, surprise = self._tracker.step(self._observations.encode(observation), START, self._learning)
         self._starting = False
-        return result
+        observation, info = snapshot(observation), snapshot(info)
+        info["tnt"] = {"bmu": bmu, "confidence": confidence, "surprise": surprise, "observation": observation}
+        return self._show(bmu, observation, info), info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        # A call costs as much as any line here, so the common cases make none that they can do without.
         if self._viewer is not None:
             action = self._viewer.steer(action)
-        move = self._actions.encode(action)
-        if self._first_action is not None:
-            action = move + self._first_action  # some envs cannot take a 0-d array
+        if type(action) is int and 0 <= action < self._n_plain_actions:
+            move = action
+        else:
+            move = self._actions.encode(action)
+            if self._first_action is not None:
+                action = move + self._first_action  # some envs cannot take a 0-d array
         # After an episode's end (an inner wrapper may reset by itself) or a step that failed, no transition is known.
         if self._starting:
             move = START
         self._starting = True
         observation, reward, terminated, truncated, info = self.env.step(action)
-        output, info = self._observe(observation, move, info)
+        row = self._observations.encode(observation, self._row)
+        bmu, confidence, surprise = self._tracker.step(row, move, self._learning)
         self._starting = terminated or truncated
-        return output, reward, terminated, truncated, info
 
-    def _observe(self, observation: Any, move: int, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        bmu, confidence, surprise = self._tracker.step(self._observations.encode(observation), move, self._learning)
         observation = observation.copy() if type(observation) is ndarray else snapshot(observation)
-        for value in info.values():
-            if type(value) not in UNCHANGING:
+        for key in info:
+            if type(info[key]) not in UNCHANGING:
                 info = snapshot(info)
                 break
         else:
             info = info.copy()
         info["tnt"] = {"bmu": bmu, "confidence": confidence, "surprise": surprise, "observation": observation}
+        return bmu if self._only_bmu else self._show(bmu, observation, info), reward, terminated, truncated, info
+
+    def _show(self, bmu: int, observation: Any, info: dict[str, Any]) -> Any:
+        """Tell the viewer, and return the output."""
         output = bmu if self._output == "bmu" else self._vector_outputs()[0]
         if self._viewer is not None:
             self._viewer.observe(observation, info)
-        return output, info
+        return output
 
     def unfreeze(self) -> None:
         if self._copies.separate:

@@ -10,15 +10,15 @@ UNCHANGING = frozenset({int, float, bool, str, type(None), np.int64, np.float64,
 
 def snapshot(value: Any) -> Any:
     """Copy arrays and the containers around them. Other objects, such as a simulator in an info, are shared."""
+    kind = type(value)
+    if kind in UNCHANGING or (kind is tuple and UNCHANGING.issuperset(map(type, value))):
+        return value
     if isinstance(value, np.ndarray):
         copied = value.copy()
         if value.dtype.hasobject:
             for position, item in np.ndenumerate(value):
                 copied[position] = snapshot(item)
         return copied
-    kind = type(value)
-    if kind in UNCHANGING:
-        return value
     if isinstance(value, dict):
         copied_dict = value.copy()
         for key, item in value.items():

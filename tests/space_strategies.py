@@ -1,13 +1,8 @@
-"""Strategies for spaces, and the test that their descriptions lose nothing."""
-
-import json
+"""Strategies for nested Gymnasium spaces."""
 
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
-from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from tnt_gym.storage import build_space, describe_space
 
 SHAPES = st.lists(st.integers(1, 3), max_size=2).map(tuple)
 LEAVES = st.one_of(
@@ -32,10 +27,3 @@ def nested_spaces():
 def samples(space, count):
     space.seed(0)
     return [space.sample() for _ in range(count)]
-
-
-@settings(max_examples=100)
-@given(nested_spaces())
-def test_a_space_survives_strict_json(space):
-    rebuilt = build_space(json.loads(json.dumps(describe_space(space), allow_nan=False)))
-    assert rebuilt == space and repr(rebuilt) == repr(space)

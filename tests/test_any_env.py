@@ -1,0 +1,94 @@
+"""Envs of every kind, behind a wrapper with its default settings."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
+from gymnasium.wrappers import TransformAction, TransformObservation
+
+from tnt_gym import TNTObservationWrapper, TNTVectorObservationWrapper
+
+
+class Camera(gym.Env):
+    """A noisy 84×84 colour picture of a square that moves on a 6×6 board."""
+
+    def __init__(self):
+        self.observation_space, self.action_space = Box(0, 255, (84, 84, 3), np.uint8), Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cell = self.np_random.integers(6, size=2)
+        return self._picture(), {}
+
+    def step(self, action):
+        self.cell = np.clip(self.cell + [(-1, 0), (1, 0), (0, -1), (0, 1)][action], 0, 5)
+        return self._picture(), 0.0, False, False, {}
+
+    def _picture(self):
+        picture = np.frombuffer(self.np_random.bytes(84 * 84 * 3), np.uint8).reshape(84, 84, 3) // 8
+        top, left = 14 * self.cell
+        picture[top : top + 14, left : left + 14, 0] += 200
+        return picture
+
+
+def every_space():
+    """FrozenLake, seen and driven through every kind of space at once."""
+    seen = Dict(
+        place=Tuple([MultiDiscrete([4, 4], start=[1, 1]), Discrete(16, start=-3)]),
+        bits=MultiBinary(4),
+        level=Box(-np.inf, np.inf, ()),
+    )
+
+    def see(cell):
+        place = (np.array(divmod(cell, 4)) + 1, cell - 3)
+        return {"place": place, "bits": (cell >> np.arange(4) & 1).astype(np.int8), "level": np.float32(cell // 4)}
+
+    def act(action):
+        return int(2 * action["axis"][0] + (action["push"][0] > 0))
+
+    env = TransformObservation(gym.make("FrozenLake-v1"), see, seen)
+    return TransformAction(env, act, Dict(axis=MultiBinary(1), push=Box(-1, 1, (1,))))
+
+
+NAMES = ["Blackjack-v1", "CartPole-v1", "Pendulum-v1", "MountainCar-v0", "Acrobot-v1", "DualSensorMotor-v0"]
+ENVS = {name: lambda name=name: gym.make(name) for name in NAMES} | {
+    "MiniGrid": lambda: gym.make("minigrid:MiniGrid-FourRooms-v0"),
+    "image": Camera,
+    "every space": every_space,
+}
+
+
+@pytest.mark.parametrize("name", ENVS)
+def test_any_env_gives_valid_outputs_and_uses_its_map(name):
+    env = TNTObservationWrapper(ENVS[name](), output="belief")
+    env.action_space.seed(0)
+    env.reset(seed=0)
+    used = set()
+    for step in range(2500):
+        belief, _, terminated, truncated, info = env.step(env.action_space.sample())
+        assert abs(belief.sum() - 1) < 1e-4 and np.isfinite(info["tnt"]["surprise"])
+        assert step % 20 or belief in env.observation_space
+        used.add(info["tnt"]["bmu"])
+        if terminated or truncated:
+            env.reset()
+    assert len(used & set(env.model.nodes)) >= 10
+
+    for output in ("bmu", "prototype"):
+        frozen = TNTObservationWrapper(ENVS[name](), env.model, output=output, learn=False)
+        assert frozen.reset(seed=1)[0] in frozen.observation_space
+        assert frozen.step(env.action_space.sample())[0] in frozen.observation_space
+
+
+@pytest.mark.parametrize("name", ENVS)
+def test_any_env_runs_in_a_batch_and_its_model_can_be_reloaded(name, tmp_path):
+    envs = TNTVectorObservationWrapper(
+        gym.vector.SyncVectorEnv([ENVS[name]] * 3, autoreset_mode="SameStep"), output="prototype"
+    )
+    envs.action_space.seed(0)
+    envs.reset(seed=0)
+    for _ in range(120):
+        assert envs.step(envs.action_space.sample())[0] in envs.observation_space
+    envs.model.save(tmp_path / "map.npz")
+    reloaded = TNTObservationWrapper(ENVS[name](), tmp_path / "map.npz", learn=False)
+    shared = TNTObservationWrapper(ENVS[name](), envs.model, learn=False)
+    assert [reloaded.reset(seed=seed)[0] for seed in range(5)] == [shared.reset(seed=seed)[0] for seed in range(5)]
