@@ -11,9 +11,7 @@ from tnt_gym.compiling import kernel
 
 ANY_ORDER = {"reassoc", "contract"}
 """Lets the compiler add the terms of a sum in any order, and so several at a time."""
-FAINT = 1e-14
-"""A node less active than this is left out of the temporal sum, unless that would change the result."""
-TOLERANCE = 1e-10
+TOLERANCE = 1e-7
 """The most that faint nodes may change an activation by, as a share of the winner's."""
 TINY = 1e-140
 """Weights and likelihoods below this are zero, which keeps slow subnormal numbers out of the sums."""
@@ -107,16 +105,24 @@ def combine(s: Any, spatial: FloatArray, temporal: FloatArray, y: FloatArray) ->
 
 @kernel
 def activate(
-    s: Any, maps: FloatArray, move: int, y_prev: FloatArray, spatial: FloatArray, temporal: FloatArray, y: FloatArray
+    s: Any,
+    maps: FloatArray,
+    move: int,
+    faint: float,
+    y_prev: FloatArray,
+    spatial: FloatArray,
+    temporal: FloatArray,
+    y: FloatArray,
 ) -> int:
     """Fill `temporal` and the unnormalized `y`, through `maps[move]`. Return the best matching unit.
 
+    Nodes less active than `faint` stay out of the temporal sum, as far as `TOLERANCE` allows.
     With no map to go through (`move` < 0), or when the map rules every node out, the observation decides alone.
     """
     if move >= 0:
         for i in range(len(y)):
             temporal[i] = 0.0
-        low, high, heaviest = FAINT, math.inf, max(s.initial_weight, 1.0)
+        low, high, heaviest = faint, math.inf, max(s.initial_weight, 1.0)
         while True:  # likelihoods are at most 1, so left_out · heaviest bounds the error of every yᵢ
             left_out = carry(maps[move], y_prev, low, high, temporal)
             winner = combine(s, spatial, temporal, y)

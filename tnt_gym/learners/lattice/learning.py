@@ -11,6 +11,9 @@ from tnt_gym.arrays import FloatArray
 from tnt_gym.compiling import kernel
 from tnt_gym.learners.lattice.activation import TINY, decayed
 
+FARTHEST = 1e120
+"""Beyond any observation. No push takes a prototype past it, so squared distances stay finite."""
+
 
 @kernel
 def cut_gaussian(squared_distance: int, width: float, cutoff: float) -> float:
@@ -33,7 +36,8 @@ def move_prototype(by_dot_product: bool, prototypes: FloatArray, node: int, x: F
     """w += h · (x − w) (Eq. 5); for dot-product matching, w = (w + h · x) / ‖w + h · x‖."""
     if not by_dot_product:
         for d in range(len(x)):
-            prototypes[d, node] += h * (x[d] - prototypes[d, node])
+            moved = prototypes[d, node] + h * (x[d] - prototypes[d, node])
+            prototypes[d, node] = min(max(moved, -FARTHEST), FARTHEST)
         return
     squared_length = 0.0
     for d in range(len(x)):

@@ -11,12 +11,11 @@ from gymnasium import Space
 from scipy.sparse import csr_array
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.encoding.parts import MAX_MAGNITUDE
 from tnt_gym.learners.base import Learner
 from tnt_gym.learners.lattice import hindsight
-from tnt_gym.learners.lattice.learning import youthen
+from tnt_gym.learners.lattice.learning import FARTHEST, youthen
 from tnt_gym.learners.lattice.network import Network, Streams, blocks
-from tnt_gym.learners.lattice.settings import Decay, Settings
+from tnt_gym.learners.lattice.settings import Settings
 from tnt_gym.learners.lattice.start import first_prototypes, starting_box
 from tnt_gym.learners.lattice.tracker import LatticeTracker
 from tnt_gym.storage import take
@@ -43,6 +42,8 @@ class LatticeNetwork(Learner):
 
     defaults: ClassVar[Settings]
     maps: ClassVar[Literal["none", "shared", "per action"]]
+    _settings: Settings
+    _network: Network
 
     def __init__(
         self,
@@ -210,7 +211,7 @@ class LatticeNetwork(Learner):
         model = cls.__new__(cls)
         Learner.__init__(model, observation_space, action_space)
         n_maps, n_nodes, dimensions = model._configure(lattice, settings)
-        reach = 1 + 1e-9 if model.settings.matching == "dot" else 1e20 * MAX_MAGNITUDE
+        reach = 1 + 1e-9 if model.settings.matching == "dot" else FARTHEST
         heaviest = max(model.settings.initial_weight, 1) * (1 + 1e-9)
         model._assemble(
             take(arrays, "prototypes", np.float64, (n_nodes, dimensions), -reach, reach).T.copy(),
@@ -242,9 +243,7 @@ class THSOM(LatticeNetwork):
 class T2HSOM(LatticeNetwork):
     """The topological THSOM: all three Hebbian rules, and a softmax whose temperature falls."""
 
-    defaults = Settings(
-        activation="additive", normalization="softmax", eta=0.5, initial_weight=0.0, temperature=Decay(1.0, 0.1, 2000.0)
-    )
+    defaults = Settings(activation="additive", normalization="softmax", eta=0.5, initial_weight=1.0)
     maps = "shared"
 
 

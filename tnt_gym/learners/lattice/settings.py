@@ -21,6 +21,15 @@ class Decay(NamedTuple):
     pace: float = 10.0
 
 
+TABLE_1 = {
+    "spatial_rate": Decay(0.9, 0.001),
+    "spatial_width": Decay(1.75, 0.75),
+    "spatial_cutoff": Decay(2.1, 1.0),
+    "temporal_rate": Decay(0.25, 0.001),
+    "temporal_width": Decay(2.33, 0.75),
+    "temporal_cutoff": Decay(0.5, 0.5),
+}
+_COOLING = Decay(1.0, 0.1, 2000.0)
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "activation": ("additive", "multiplicative"),
     "normalization": ("max", "length", "softmax"),
@@ -62,14 +71,14 @@ class Settings:
     matching: str = "euclidean"
     hebbian_rules: int = 3
     eta: float = 6.0
-    spatial_rate: Decay = Decay(0.9, 0.001)
-    spatial_width: Decay = Decay(1.75, 0.75)
-    spatial_cutoff: Decay = Decay(2.1, 1.0)
-    temporal_rate: Decay = Decay(0.25, 0.001)
-    temporal_width: Decay = Decay(2.33, 0.75)
-    temporal_cutoff: Decay = Decay(0.5, 0.5)
-    temperature: Decay = Decay(1.0, 0.1, 2000.0)
-    initial_weight: float = 3000.0
+    spatial_rate: Decay = TABLE_1["spatial_rate"]
+    spatial_width: Decay = TABLE_1["spatial_width"]
+    spatial_cutoff: Decay = TABLE_1["spatial_cutoff"]
+    temporal_rate: Decay = TABLE_1["temporal_rate"]
+    temporal_width: Decay = TABLE_1["temporal_width"]
+    temporal_cutoff: Decay = TABLE_1["temporal_cutoff"]
+    temperature: Decay = _COOLING
+    initial_weight: float = 100.0
     youthening: float = 0.0
     mexican_hat: float = 0.0
 

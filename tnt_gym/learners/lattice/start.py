@@ -21,7 +21,7 @@ def starting_box(space: spaces.Space[Any], codec: ObservationCodec, extent: Any)
             low, high = (np.broadcast_to(np.asarray(end, np.float64), codec.n_numbers) for end in extent)
         except (TypeError, ValueError, OverflowError) as error:
             raise ValueError(f"extent must be (low, high), each one number or {codec.n_numbers} of them") from error
-        if not ((-MAX_MAGNITUDE <= low) & (low <= high) & (high <= MAX_MAGNITUDE)).all():
+        if not ((low >= -MAX_MAGNITUDE) & (low <= high) & (high <= MAX_MAGNITUDE)).all():
             raise ValueError(f"extent must be finite, with low at most high, not {extent!r}")
         return np.stack((low, high))
     boxes = _boxes(space)

@@ -22,6 +22,8 @@ from tnt_gym.learners.lattice.learning import learn_spatially, learn_temporally,
 
 WINNER, CONFIDENCE, SURPRISE = range(3)
 """The columns of `latest`."""
+FAINT_IN_LEARNING, FAINT_WHEN_FROZEN = 1e-12, 1e-30
+"""A frozen network may have a low η and sharp maps, and then even a very faint node can win a few steps later."""
 
 
 @kernel
@@ -54,6 +56,7 @@ def run(
     """
     record, prototypes, maps, ages, rates = network
     s = record[0]
+    faint = FAINT_IN_LEARNING if learn else FAINT_WHEN_FROZEN
     dimensions, n_nodes = prototypes.shape
     scratch = np.empty((4, n_nodes))
     fit, spatial, temporal, y = scratch[0], scratch[1], scratch[2], scratch[3]
@@ -72,7 +75,7 @@ def run(
         if len(maps) or reported:  # without maps, no later step needs the activation
             best_fit = fit[winner]
             activate_spatially(s, dimensions, fit, best_fit, spatial)
-            favourite = activate(s, maps, move, activations[stream], spatial, temporal, y)
+            favourite = activate(s, maps, move, faint, activations[stream], spatial, temporal, y)
             winner = favourite if move >= 0 else winner
             normalize(s, y, favourite, best_fit, activations[stream])
             if reported:
