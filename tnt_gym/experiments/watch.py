@@ -65,11 +65,14 @@ class _Stage(gym.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         super().__init__(env)
-        self.steps = 0
         self.last_step: int | None = None
         self.on_step: Callable[[], None] = lambda: None
         self._unpresented = False
         self._episode = [0, 0.0]
+
+    @property
+    def steps(self) -> int:
+        return self.viewer.record.steps
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self._present()
@@ -80,7 +83,6 @@ class _Stage(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         self._present()
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self.steps += 1
         self._episode[0] += 1
         self._episode[1] += float(reward)
         if (terminated or truncated) and self.viewer.agent is not None:
@@ -131,6 +133,10 @@ class _OwnMapStage(_Stage):
     @property
     def tracker(self) -> Any:
         return self.viewer.agent.tracker
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        self._present()
+        return super().step(self.viewer.steer(action))
 
     def _catch_up(self) -> None:
         rows = np.zeros((1, self.model.observations.width))

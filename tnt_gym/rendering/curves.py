@@ -29,7 +29,7 @@ def draw_bars(surface: pygame.Surface, box: pygame.Rect, name: str, values: Floa
     plot = plot.move_to(left=box.left + 10, width=box.width - 20)
     pygame.draw.line(surface, theme.RULE, plot.midleft, plot.midright)
     width = plot.width / len(values)
-    for index, value in enumerate(np.nan_to_num(values / max(np.abs(values).max(), 0.5))):
+    for index, value in enumerate(np.nan_to_num(values / max(np.abs(values).max(), 0.5)).tolist()):
         height = abs(value) * plot.height / 2
         bar = (plot.left + index * width, plot.centery - height * (value > 0), max(0.8 * width, 1), height + 1)
         pygame.draw.rect(surface, theme.NODE if value > 0 else theme.AGENT, bar)

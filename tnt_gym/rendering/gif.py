@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.spatial import KDTree
 
-_COLOURS = 128
+_COLOURS = 240
 _LAST_FRAME_MILLISECONDS = 1500
 
 
@@ -18,7 +18,7 @@ def write_gif(file: BinaryIO, frames: Sequence[NDArray[np.uint8]], milliseconds:
     colours, counts = np.unique(_packed(sample), return_counts=True)
     channels = _unpacked(colours)
     # The commonest colours stay exact, and the rest of the palette is spread evenly over all that occur.
-    common = channels[np.argsort(-counts)[: _COLOURS // 4]]
+    common = channels[np.argsort(-counts)[: _COLOURS // 6]]
     spread = Image.fromarray(channels[None]).quantize(_COLOURS - len(common), Image.Quantize.MAXCOVERAGE).getpalette()
     palette = np.vstack((common, np.reshape(spread or [], (-1, 3)))).astype(np.uint8)
     images = list(_in_palette(frames, palette))

@@ -1,10 +1,11 @@
 """Places in the plane for nodes that are known only by their transitions."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.sparse.linalg import splu
 
 from tnt_gym.arrays import FloatArray, IntArray
@@ -12,6 +13,7 @@ from tnt_gym.arrays import FloatArray, IntArray
 _COMPASSES = np.array([[(0, -1), (0, 1), (-1, 0), (1, 0)], [(-1, 0), (0, 1), (1, 0), (0, -1)]], float)
 """The two ways to pair four actions as opposites: the maze's, and FrozenLake's."""
 _PIVOTS = 24
+_MAX_PARTS = 16  # that get a layout of their own; the nodes of the others stand in rows
 _MAX_RELAXED = 300  # nodes; relaxing takes time in their square
 
 
@@ -24,44 +26,63 @@ def by_moves(n: int, moves: Sequence[IntArray]) -> FloatArray | None:
     pairs = np.concatenate(moves)
     if len(moves) != 4 or len(pairs) < max(n, 2):
         return None
-    edges, which = np.unique(pairs, axis=0, return_inverse=True)
-    uses = np.zeros((len(edges), 4))
-    uses[which, np.repeat(np.arange(4), [len(some) for some in moves])] = 1
+    edges, which = np.unique(np.sort(pairs, axis=1), axis=0, return_inverse=True)
+    uses = np.zeros((len(edges), 4))  # each action counts for an edge, or against it if it runs the other way
+    actions = np.repeat(np.arange(4), [len(some) for some in moves])
+    np.add.at(uses, (which, actions), np.sign(pairs[:, 1] - pairs[:, 0]))
     ends = np.repeat(np.arange(len(edges)), 2), edges.ravel()
     difference = csr_array((np.tile([-1.0, 1.0], len(edges)), ends), shape=(len(edges), n))
     for compass in _COMPASSES:
-        directions = uses @ compass  # on slippery ground the two sideways actions cancel
-        directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-9)
-        weights = np.ones((len(edges), 1))
-        for _ in range(5):
+        votes = uses @ compass  # on slippery ground the two sideways actions cancel
+        directions = np.sign(votes) * (np.abs(votes) == np.abs(votes).max(axis=1, keepdims=True))
+        weights = 0.01 + np.abs(np.diff(np.abs(votes)))
+        for _ in range(6):
             weighted = difference.multiply(weights).T
             points = splu((weighted @ difference + 1e-6 * eye_array(n)).tocsc()).solve(weighted @ directions)
             errors = np.linalg.norm(difference @ points - directions, axis=1, keepdims=True)
             weights = 1 / (1 + (errors / 0.1) ** 2)
             if errors.max() < 0.05:
                 break
-        if np.mean(errors < 0.25) > 0.7 and len(np.unique(np.rint(2 * (points - points[0])), axis=0)) > 0.7 * n:
+        if np.mean(errors < 0.25) > 0.6 and len(np.unique(np.rint(2 * (points - points[0])), axis=0)) > 0.92 * n:
             return points - points.mean(axis=0)
     return None
 
 
 def by_distances(n: int, edges: IntArray) -> FloatArray:
-    """Return places whose distances resemble the numbers of moves between nodes.
-
-    Pivot scaling (Brandes and Pich 2006) gives the outline, and for a small map stress majorisation relaxes it.
-    """
+    """Return places whose distances resemble the numbers of moves between nodes, with separate parts side by side."""
     graph = csr_array((np.ones(len(edges)), tuple(edges.T.astype(np.int32))), shape=(n, n))
+    labels = connected_components(graph, directed=False)[1]
+    sizes = np.bincount(labels)
+    large = [label for label in np.argsort(-sizes, kind="stable")[:_MAX_PARTS] if sizes[label] > 2]
+    members = [np.flatnonzero(labels == label) for label in large]
+    parts = [_connected(graph[some][:, some]) for some in members]
+    if len(rest := np.flatnonzero(~np.isin(labels, large))):
+        members.append(rest[np.argsort(labels[rest], kind="stable")])
+        parts.append(np.stack(np.divmod(np.arange(len(rest)), math.ceil(len(rest) ** 0.5))[::-1], axis=1) * 1.0)
+    boxes = [np.ptp(part, axis=0) + 1.5 for part in parts]
+    shelf = 1.2 * sum(box.prod() for box in boxes) ** 0.5
+    points, x, y, bottom = np.empty((n, 2)), 0.0, 0.0, 0.0
+    for some, part, (width, height) in zip(members, parts, boxes, strict=True):
+        if x and x + width / 2 > shelf:
+            x, y = 0, bottom
+        points[some] = part - part.min(axis=0) + (x, y)
+        x, bottom = x + width, max(bottom, y + height)
+    return points
+
+
+def _connected(graph: csr_array) -> FloatArray:
+    """Pivot scaling (Brandes and Pich 2006) gives the outline, and for a small map stress majorisation relaxes it."""
+    n = graph.shape[0]
     every = n <= _MAX_RELAXED
     pivots = np.unique(np.linspace(0, n - 1, _PIVOTS).astype(int))
     hops = dijkstra(graph, directed=False, indices=np.arange(n) if every else pivots, unweighted=True)
-    hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1
     squares = (hops[pivots] if every else hops).T ** 2
     centred = squares - squares.mean(axis=0) - squares.mean(axis=1, keepdims=True) + squares.mean()
-    directions, strengths, _ = np.linalg.svd(np.pad(centred, ((0, 1), (0, 1))), full_matrices=False)
-    points = directions[:n, :2] * np.sqrt(strengths[:2])
+    directions, strengths, _ = np.linalg.svd(centred, full_matrices=False)
+    points = directions[:, :2] * np.sqrt(strengths[:2])
     points *= hops.max() / max(np.ptp(points, axis=0).max(), 1e-9)
     points += np.random.default_rng(0).normal(0, 0.1, (n, 2))  # parts nodes with the same distances
-    if every and n > 1:
+    if every:
         weights = np.divide(1, hops**2, out=np.zeros_like(hops), where=hops > 0)
         z, lengths, totals = points @ (1, 1j), weights * hops, weights.sum(axis=1)
         for _ in range(30):

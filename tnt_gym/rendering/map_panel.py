@@ -13,7 +13,7 @@ from tnt_gym.rendering.placement import NodeMap
 _PADDING = 36
 _MAX_HEAT = 200  # nodes whose belief is drawn
 _MAX_MARKS = 150  # for each change of the map
-_ROOM_FOR_HEADS = 16  # pixels
+_ROOM_FOR_HEADS = 12  # pixels
 
 
 class MapPanel:
@@ -58,8 +58,9 @@ class MapPanel:
         halo = max(round(1.5 * self._size) + 10, 14)
         likely = np.flatnonzero(belief > 0.01)[:_MAX_HEAT]
         for node in likely:
-            pen.stamp(surface, pen.disc(halo, theme.HEAT, 40 + 20 * round(8 * belief[node] ** 0.5)), self._find([node]))
-        pen.stamp(surface, pen.disc(halo + 2, theme.AGENT, line=3), self._find([bmu]))
+            opacity = 55 + 25 * round(8 * belief[node] ** 0.5)
+            pen.stamp(surface, pen.disc(halo, theme.HEAT, opacity, (halo - self._size) // 2), self._find([node]))
+        pen.stamp(surface, pen.disc(halo + 4, theme.AGENT, line=3), self._find([bmu]))
 
     def _find(self, ids: list[int]) -> FloatArray:
         """Return the pixels of those of the ids that are on the map."""
@@ -83,6 +84,8 @@ class MapPanel:
         self._pixels = pixels = self._project(self.map.points)
         symbols, edges = self.map.symbols, self.map.edges
         spacing = SIDE / (1 + len(pixels) ** 0.5) if camera is None else camera.scale
+        if self.map.method == "transitions" and len(edges):
+            spacing = min(spacing, float(np.median(np.linalg.norm(pixels[edges[:, 0]] - pixels[edges[:, 1]], axis=1))))
         self._size = round(min(max(spacing * (0.28 if symbols is None else 0.4), 2), 26))
         visible = (np.abs(pixels - SIDE / 2) < SIDE / 2 + spacing).all(axis=1)
         self._draw_arrows(self._picture, edges[visible[edges].any(axis=1)], spacing)

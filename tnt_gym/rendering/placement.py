@@ -46,7 +46,7 @@ def node_map(
     symbolic = rows.min(initial=0) >= 0 and rows.max(initial=0) <= 1 + 1e-4 and np.allclose(totals, round(totals[0]))
     symbols = rows.argmax(axis=1) if symbolic and round(totals[0]) == 1 else None
     if not symbolic and rows.shape[1] >= 2:
-        scaled = (rows - rows.mean(axis=0)) / np.maximum(rows.std(axis=0), 1e-12)
+        scaled = (rows - rows.mean(axis=0)) / np.maximum(np.ptp(rows, axis=0), 1e-12)
         if not _look_alike(scaled, edges):
             if rows.shape[1] == 2:
                 return NodeMap(nodes, rows, edges, None, "observations")

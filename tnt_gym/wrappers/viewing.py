@@ -57,7 +57,8 @@ class Viewer:
         return {**vars(self), "_dashboard": None, "_map": None, "_map_due": 0.0, "_frame_due": 0.0}
 
     def steer(self, action: Any) -> Any:
-        """Return the action that the user has pressed a key for, or else `action`."""
+        """Count a step, and return the action that the user has pressed a key for, or else `action`."""
+        self.record.steps += 1
         chosen, self.controls.action = self.controls.action, None
         return action if chosen is None else chosen
 
@@ -65,7 +66,7 @@ class Viewer:
         """Note a reset or a step. In a window, draw and wait for as long as the speed and the keys ask."""
         seen = info["tnt"]
         sighting = None if self._world is None else self._world.sighting
-        if sighting is not None and not self.record.steps:
+        if sighting is not None and not self.record.observations:
             self._in_place = np.ndim(sighting[1]) == 1 and np.array_equal(sighting[1], seen["observation"])
         self.record.add(seen["bmu"], seen["surprise"], sighting, self.subject.model)
         if self.window is not None and not self.window.dismissed:
@@ -75,7 +76,7 @@ class Viewer:
 
     def render(self) -> NDArray[np.uint8] | None:
         """Return the picture. A window shows it by itself, so in human mode return None."""
-        if not self.record.steps:
+        if not self.record.observations:
             raise gym.error.ResetNeeded("call reset() before render()")
         return self._draw().array() if self.window is None else None
 
@@ -86,7 +87,7 @@ class Viewer:
     def _show(self, window: Window) -> None:
         """Show frames until a step is due. Each frame earns `speed / FPS` steps of credit."""
         controls = self.controls
-        if self.record.steps > 1:
+        if self.record.steps:
             window.require_display()
         while not window.dismissed:
             began = time.perf_counter()
@@ -98,7 +99,7 @@ class Viewer:
             if controls.paused:
                 self._credit = controls.take_step()
             else:
-                self._credit = min(self._credit, 1) + controls.speed / FPS if self.record.steps > 1 else 1
+                self._credit = min(self._credit, 1) + controls.speed / FPS if self.record.steps else 1
             if self._credit >= 1:
                 self._frame_due = time.perf_counter() + max(0.9 / FPS - drawing, 0.3 / FPS)
                 return
@@ -111,8 +112,8 @@ class Viewer:
             self._dashboard = Dashboard(self._title, scene, self._in_place, live=self.window is not None)
         record, began = self.record, time.perf_counter()
         resting = self.window is not None and began < self._map_due
-        if self._map is None or (self._mapped_at != record.steps and not resting):
-            self._map, self._mapped_at = self._read_map(), record.steps
+        if self._map is None or (self._mapped_at != record.observations and not resting):
+            self._map, self._mapped_at = self._read_map(), record.observations
             self._dashboard.set_map(self._map)
             self._map_due = began + (time.perf_counter() - began) / _MAP_SHARE
         shows_hidden = hasattr(self.agent, "hidden_activations") and self.agent_input is not None
@@ -124,7 +125,7 @@ class Viewer:
             route=list(self.agent.route()) if hasattr(self.agent, "route") else None,
             hidden=self.agent.hidden_activations(np.asarray(self.agent_input)[None])[0] if shows_hidden else None,
             curves=record.curves(self.subject.model),
-            status=f"step {record.steps - 1:,}    {self.controls.status(self.window is not None)}",
+            status=f"step {record.steps:,}   {self.controls.status(self.window is not None)}",
             keys=self.controls.help() if self.window is not None else [],
             zoomed=self.controls.zoomed,
         )

@@ -67,9 +67,9 @@ class Controls:
         if self._world is not None:
             parts.append(f"noise {self._world.noise:.2f}")
         if in_window:
-            speed = "full speed" if self.speed == math.inf else f"up to {self.speed:,} steps/s"
+            speed = "full speed" if self.speed == math.inf else f"{self.speed:,}/s"
             parts.append("paused" if self.paused else speed)
-        return "    ".join(parts)
+        return "   ".join(parts)
 
     def help(self) -> list[tuple[str, str]]:
         """Return each key that works here, with what it does."""

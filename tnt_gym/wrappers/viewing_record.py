@@ -1,17 +1,17 @@
 """What the viewer remembers of a run, in bounded memory."""
 
-from collections import deque
+from collections import defaultdict, deque
 from typing import Any
 
 from tnt_gym.rendering.moment import Curve
 
 _MAX_POINTS = 160
-_MAX_VOTES = 12  # so that an id that passes to another state soon takes its name
+_MAX_VOTES = 40  # then all are halved, so that an id that passes to another state soon takes its name
 _SIGHTINGS = 60
 
 
 class Series:
-    """The means of a stream of numbers over equal spans, which double in length as the stream grows."""
+    """A running mean, and its history over equal spans, which double in length as the stream grows."""
 
     def __init__(self, span: int, memory: int) -> None:
         self.recent = 0.0
@@ -24,7 +24,7 @@ class Series:
     def add(self, value: float) -> None:
         self.count += 1
         self.recent += (value - self.recent) / min(self.count, self._memory)
-        self._total += value
+        self._total += self.recent
         if self.count % self._span == 0:
             means = self._means
             means.append(self._total / self._span)
@@ -42,19 +42,22 @@ class Record:
 
     def __init__(self) -> None:
         self.steps = 0
+        self.observations = 0
+        """One for each step and each reset."""
         self.bmu = 0
         self.sightings: deque[tuple[int, Any]] = deque(maxlen=_SIGHTINGS)
-        self.accuracy, self.surprise = Series(32, 400), Series(32, 400)
+        self.accuracy, self.surprise = Series(8, 300), Series(8, 300)
         self.episode_steps, self.episode_returns = Series(1, 20), Series(1, 20)
         """Filled by whoever runs an agent."""
         self._nodes = Series(1, 1)
-        self._names: dict[int, list[int]] = {}  # for each node: a state, and its lead in votes
+        self._names: dict[int, int] = {}
+        self._votes: defaultdict[int, dict[int, int]] = defaultdict(dict)  # by node, then by state
 
     def add(self, bmu: int, surprise: float, sighting: tuple[int, Any] | None, model: Any) -> None:
-        """Note a step. `sighting` is the true state and the raw observation, where the state is known."""
-        if self.steps % 64 == 0:
+        """Note an observation. `sighting` is the true state and the raw observation, where the state is known."""
+        if self.observations % 64 == 0:
             self._nodes.add(model.n_nodes)
-        self.steps += 1
+        self.observations += 1
         self.bmu = bmu
         self.surprise.add(surprise)
         if sighting is not None:
@@ -68,16 +71,18 @@ class Record:
         ]
         if self.accuracy.count:
             curves.insert(0, Curve("accuracy", f"{self.accuracy.recent:.0%}", self.accuracy.points(), share=True))
-        for name, series in (("steps per episode", self.episode_steps), ("return", self.episode_returns)):
+        for name, series in (("episode steps", self.episode_steps), ("return", self.episode_returns)):
             if series.count:
-                curves.append(Curve(name, f"{series.recent:.1f}", series.points()))
+                curves.append(Curve(name, f"{series.recent:.{2 if abs(series.recent) < 10 else 0}f}", series.points()))
         return curves
 
     def _vote(self, bmu: int, state: int) -> bool:
-        """Return whether earlier steps had named the node after this state, by Boyer and Moore's majority vote."""
-        name = self._names.setdefault(bmu, [-1, 0])
-        if name[0] == state:
-            name[1] = min(name[1] + 1, _MAX_VOTES)
-            return True
-        name[:] = (name[0], name[1] - 1) if name[1] > 1 else (state, 1)
-        return False
+        """Return whether earlier steps had named the node after this state, and count this step's vote."""
+        name, votes = self._names.get(bmu, state), self._votes[bmu]
+        right = name == state and bool(votes)
+        votes[state] = votes.get(state, 0) + 1
+        if votes[state] >= votes.get(name, 0):
+            self._names[bmu] = state
+        if votes[state] == _MAX_VOTES:
+            self._votes[bmu] = {other: count // 2 for other, count in votes.items() if count > 1}
+        return right
