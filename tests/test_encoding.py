@@ -135,6 +135,10 @@ def test_bad_values_are_refused_with_their_cause(kind, space, value, cause):
         kind(space).encode(value)
     with pytest.raises(ValueError, match=cause):
         kind(space).encode_many([value])
+    if isinstance(value, np.ndarray | int):
+        for count in (2, 200):  # short and long batches are checked in different ways
+            with pytest.raises(ValueError, match=cause):
+                kind(space).encode_many(np.array([value] * count))
 
 
 def test_bad_batches_are_refused():

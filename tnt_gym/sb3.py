@@ -42,13 +42,12 @@ class VecTNT(BatchWrapper, VecEnvWrapper):
         self._choose_model(model, venv.observation_space, venv.action_space, output=output, learn=learn, seed=seed)
         metadata = venv.get_attr("metadata", [0])[0] if venv.has_attr("metadata") else {}
         VecEnvWrapper.__init__(self, venv, self._start_tracking(venv.num_envs, max_nodes, metadata))
-        self._start_streams(venv.num_envs)
 
     def reset(self) -> Any:
         self._check_first_use()
         self._interrupt()
         estimates = self._advance(self._encode(self.venv.reset()), np.full(self.num_envs, START))
-        self._starting[:] = False
+        self._starting = False
         return estimates.outputs
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -59,15 +58,14 @@ class VecTNT(BatchWrapper, VecEnvWrapper):
         observations, rewards, dones, inner_infos = self.venv.step_wait()
         rows, infos = self._encode(observations), [snapshot(info) for info in inner_infos]
         seen = unbatch(self.venv.observation_space, snapshot(observations))
-        if dones.any():
-            ended = np.flatnonzero(dones).tolist()
+        if ended := dones.nonzero()[0].tolist():
             finals = {env: infos[env]["terminal_observation"] for env in ended if "terminal_observation" in infos[env]}
             last, estimates = self._advance_through_resets(rows, self._pending_moves, dones, finals)
             for env, final in finals.items():
                 seen[env], infos[env]["terminal_observation"] = final, last.outputs[env].copy()
         else:
             last = estimates = self._advance(rows, self._pending_moves)
-        self._starting[:] = False
+        self._starting = False
         reports = zip(infos, last.bmu.tolist(), last.confidence.tolist(), last.surprise.tolist(), seen, strict=True)
         for info, bmu, confidence, surprise, observation in reports:
             info["tnt"] = {"bmu": bmu, "confidence": confidence, "surprise": surprise, "observation": observation}

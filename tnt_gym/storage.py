@@ -17,12 +17,13 @@ from gymnasium import Space, spaces
 from numpy.lib import format as npy
 from numpy.typing import DTypeLike, NDArray
 
+from tnt_gym.encoding.observations import MAX_SIZE
+
 FORMAT = 1
 
 _MAGIC = "tnt-gym"
 _HEADER = "header"
 _MAX_AXIS = 2**31
-_MAX_SPACE_SIZE = 2**23
 _MAX_DEPTH = 32
 
 
@@ -156,8 +157,8 @@ def _describe_bound(bound: NDArray[Any]) -> list[Any]:
 def build_space(description: Any) -> Space[Any]:
     """Invert `describe_space`. The description comes from a file, so a wrong or absurd one raises `ValueError`."""
     try:
-        if (size := _described_size(description, 0)) > _MAX_SPACE_SIZE:
-            raise ValueError(f"it has {size:,} values, and the limit is {_MAX_SPACE_SIZE:,}")
+        if (size := _described_size(description, 0)) > MAX_SIZE:
+            raise ValueError(f"it has {size:,} values, and the limit is {MAX_SIZE:,}")
         return _build(description)
     except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"the saved space is not valid: {error!r}") from error

@@ -59,6 +59,8 @@ class ActionCodec:
 
     def encode_many(self, actions: Any) -> IntArray:
         """Return the codes of an array, a sequence of actions, or Gymnasium's batch of them."""
+        if self._first is not None and type(actions) is np.ndarray and actions.ndim:
+            return self._finite[0].symbols(actions, (len(actions),)).ravel()
         values, count = self._structure.split_many(actions)
         return self._codes(values, (count,))
 

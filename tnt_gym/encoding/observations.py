@@ -86,6 +86,8 @@ class ObservationCodec:
 
     def encode_many(self, observations: Any) -> FloatArray:
         """Return rows (count, width), given an array, a sequence of observations, or Gymnasium's batch of them."""
+        if self._is_vector and type(observations) is ndarray and observations.ndim:
+            return self._parts[0].numbers(observations, (len(observations),)).astype(np.float64, order="C")
         columns_of_parts, count = self._structure.split_many(observations)
         rows = np.empty((count, self.width))
         length = max(1, _CHUNK // self._size)

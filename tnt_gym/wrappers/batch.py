@@ -22,24 +22,23 @@ class Estimates(NamedTuple):
 class BatchWrapper(MapWrapper):
     """Advances one belief for each env, and keeps transitions inside episodes."""
 
-    _starting: BoolArray
+    num_envs: int
+    _starting: BoolArray | bool = True
     """Where the next observation follows from no known move: at first, after an episode's end, or after an error."""
-    _rows: FloatArray
+    _rows: FloatArray | None = None
+    """The latest observations."""
 
-    def _start_streams(self, n_streams: int) -> None:
-        self._starting = np.ones(n_streams, bool)
-        self._rows = np.full((n_streams, self._model.observations.width), np.nan)
-
-    def _interrupt(self) -> BoolArray:
+    def _interrupt(self) -> BoolArray | bool:
         """Return `_starting` and set it everywhere, so that a call that fails leaves no false transition behind."""
-        starting, self._starting = self._starting, np.ones(len(self._starting), bool)
+        starting, self._starting = self._starting, True
         return starting
 
     def _moves(self, actions: Any) -> IntArray:
         """Check a batch of actions before the envs take them, and return the moves."""
         moves = self._model.actions.encode_many(actions)
         self._check_count(moves, "actions")
-        moves[self._interrupt()] = START
+        if (starting := self._interrupt()) is not False:
+            moves[starting] = START
         return moves
 
     def _encode(self, observations: Any) -> FloatArray:
@@ -69,12 +68,14 @@ class BatchWrapper(MapWrapper):
         return self._advance(last_rows, last_moves), self._advance(rows, np.where(ended, START, SKIP))
 
     def _check_count(self, batch: Any, name: str) -> None:
-        if len(batch) != len(self._starting):
-            raise ValueError(f"expected {len(self._starting)} {name}, one for each env, not {len(batch)}")
+        if len(batch) != self.num_envs:
+            raise ValueError(f"expected {self.num_envs} {name}, one for each env, not {len(batch)}")
 
 
 def unbatch(space: Space[Any], batch: Any) -> list[Any]:
     """Split a batch of values of `space` into one for each env."""
+    if isinstance(batch, np.ndarray):
+        return [batch[env] for env in range(len(batch))]
     if isinstance(space, spaces.Dict):
         columns = [unbatch(child, batch[key]) for key, child in space.items()]
         return [dict(zip(space.keys(), values, strict=True)) for values in zip(*columns, strict=True)]

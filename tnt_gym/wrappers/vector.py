@@ -45,7 +45,6 @@ class TNTVectorObservationWrapper(BatchWrapper, VectorWrapper):
         )
         self.single_observation_space = self._start_tracking(envs.num_envs, max_nodes, envs.metadata)
         self.observation_space = batch_space(self.single_observation_space, envs.num_envs)
-        self._start_streams(envs.num_envs)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         chosen = (options or {}).get("reset_mask")
@@ -70,7 +69,7 @@ class TNTVectorObservationWrapper(BatchWrapper, VectorWrapper):
                 self._report_finals(info, last, finals, ended)
         else:
             estimates = self._advance(rows, moves)
-        self._starting = ended & (not self._resets_at_once)
+        self._starting = False if self._resets_at_once else ended
         info |= self._report(estimates, observations, np.ones(self.num_envs, bool))
         return estimates.outputs, rewards, terminated, truncated, info
 
