@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, kron
 from scipy.spatial.distance import pdist
 
 from tnt_gym.envs import parse_maze
@@ -83,6 +83,24 @@ def test_an_aliased_room_is_laid_out_as_the_room_whatever_the_ids(layout):
     placed = node_map(np.arange(48), model.emissions[order], [m[order][:, order] for m in model.transitions])
     assert_allclose(placed.points - placed.points.min(axis=0), cells_of(6, 8)[order], atol=0.01)
     assert_array_equal(placed.symbols, model.emissions[order].argmax(axis=1))
+
+
+def test_spare_nodes_for_one_cell_stand_close_together_in_it():
+    model = gym.make("AliasedRoom-v0").true_model()
+    halves = [kron(matrix, np.full((2, 2), 0.5), format="csr") for matrix in model.transitions]
+    points = node_map(np.arange(96), model.emissions.repeat(2, axis=0), halves).points
+    assert_array_equal(np.rint(points - points[0]), cells_of(6, 8).repeat(2, axis=0))
+    assert pdist(points).min() > 0.2
+
+
+def test_slippery_ice_is_laid_out_as_the_lake():
+    table = np.zeros((4, 64, 64))
+    for state, actions in gym.make("FrozenLake8x8-v1").unwrapped.P.items():
+        for action, outcomes in actions.items():
+            for chance, landed, *_ in outcomes:
+                table[action, state, landed] += chance
+    points = node_map(np.arange(64), np.eye(64), list(map(csr_array, table))).points
+    assert_allclose(points - points[0], cells_of(8, 8))
 
 
 def test_a_maze_is_placed_by_position_and_its_arrows_are_its_passages():

@@ -32,6 +32,7 @@ def by_moves(n: int, moves: Sequence[IntArray]) -> FloatArray | None:
     np.add.at(uses, (which, actions), np.sign(pairs[:, 1] - pairs[:, 0]))
     ends = np.repeat(np.arange(len(edges)), 2), edges.ravel()
     difference = csr_array((np.tile([-1.0, 1.0], len(edges)), ends), shape=(len(edges), n))
+    grids = {}
     for compass in _COMPASSES:
         votes = uses @ compass  # on slippery ground the two sideways actions cancel
         directions = np.sign(votes) * (np.abs(votes) == np.abs(votes).max(axis=1, keepdims=True))
@@ -43,9 +44,18 @@ def by_moves(n: int, moves: Sequence[IntArray]) -> FloatArray | None:
             weights = 1 / (1 + (errors / 0.1) ** 2)
             if errors.max() < 0.05:
                 break
-        if np.mean(errors < 0.25) > 0.6 and len(np.unique(np.rint(2 * (points - points[0])), axis=0)) > 0.92 * n:
-            return points - points.mean(axis=0)
-    return None
+        cells = np.rint(points - points[np.bincount(pairs.ravel()).argmax()])
+        if (fit := np.mean(errors < 0.25)) > 0.6:
+            grids[fit * len(np.unique(cells, axis=0))] = cells  # the wrong pairing can fit too, by folding the grid
+    return _fanned_out(grids[max(grids)]) if grids else None
+
+
+def _fanned_out(cells: FloatArray) -> FloatArray:
+    """Set nodes that share a cell on a small circle around its centre."""
+    _, which, counts = np.unique(cells, axis=0, return_inverse=True, return_counts=True)
+    ranks = np.argsort(np.argsort(which, kind="stable")) - (np.cumsum(counts) - counts)[which]
+    angles, radii = 2 * np.pi * ranks / counts[which], 0.3 * (1 - 1 / counts[which])
+    return cells + radii[:, None] * np.stack((np.cos(angles), np.sin(angles)), axis=1)
 
 
 def by_distances(n: int, edges: IntArray) -> FloatArray:
