@@ -38,7 +38,7 @@ def noise_figure(settings: dict[str, Any], tables: dict[str, Any]) -> Figure:
 
 def maze_figure(example: dict[str, Any]) -> Figure:
     """Draw Figure 3: the maze, a noisy walk, and each prototype with its likeliest successor under each action."""
-    figure = Figure(figsize=(12, 4.7), layout="constrained")
+    figure = Figure(figsize=(12, 5.1), layout="constrained")
     maze, walk, learned = figure.subplots(1, 3)
     observations, prototypes = np.array(example["walk"]), np.array(example["prototypes"])
     _draw_walls(maze, example, "#212736", "(a) The maze")

@@ -42,6 +42,7 @@ def report(settings: dict[str, Any], results: dict[str, Any]) -> str:
     parts += [
         "![Accuracy against noise](tnt-noise.png)",
         "## Figure 3",
+        f"The TNT of Table 2 with γ = 0.9, in the first of its mazes (seed {seeds[0]}).",
         "![A maze, a noisy walk, and the learned prototypes and transitions](tnt-maze.png)",
         "## Settings",
         "Chosen on seeds below 1000. The rest are each network's defaults, Table 1 among them.",
