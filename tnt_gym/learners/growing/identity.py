@@ -45,10 +45,12 @@ def assign_ids(net: Network, scratch: Scratch) -> None:
             continue
         look_of(net, slot, scratch.point)
         cost_everywhere(net, scratch.point, 1.0, scratch.costs)
-        lowest = NOWHERE
+        lowest, parent = NOWHERE, node.id
         for other in range(header.n_slots):
-            if scratch.costs[other] < lowest and net.nodes[other].established:
-                lowest, node.id = scratch.costs[other], net.nodes[other].id
+            if scratch.costs[other] < lowest + 1.0 and net.nodes[other].established:
+                cost = scratch.costs[other] - (net.nodes[other].id == parent)  # among look-alikes, the one it left
+                if cost < lowest:
+                    lowest, node.id = cost, net.nodes[other].id
         if lowest >= header.novel_cost:
             establish(net, slot)
 

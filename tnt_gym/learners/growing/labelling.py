@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tnt_gym.arrays import IntArray
+from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
 from tnt_gym.learners.growing.belief import SHARE, Scratch, predict, price, prune, search, unexplained, weigh
 from tnt_gym.learners.growing.emissions import add_node, squared_distance, symbol_cost, to_point
@@ -39,13 +39,14 @@ class Trellis(NamedTuple):
 
     times: IntArray
     sizes: IntArray
+    boosts: FloatArray
     beliefs: Any
 
 
 def empty_trellis() -> Trellis:
     """Return room for the longest stretch."""
     length = BLOCK + CONTEXT + 1
-    return Trellis(np.zeros(length, np.int64), np.zeros(length, np.int64), np.zeros((length, BEAM), SHARE))
+    return Trellis(np.zeros(length, np.int64), np.zeros(length, np.int64), np.zeros(length), np.zeros((length, BEAM), SHARE))
 
 
 @kernel(**INLINE)
@@ -55,28 +56,33 @@ def _birth_cost(net: Network) -> float:
 
 
 @kernel(**INLINE, fastmath=FAST)
+def held_out_cost(net: Network, point: FloatArray, slot: int, own: bool) -> float:
+    """Return the cost of a point at a node, as if it had not shaped the node if it is the node's `own`."""
+    visits, cost = net.nodes[slot].visits, _birth_cost(net)
+    if visits > own:
+        widening = 1.0 + 1.0 / (visits - own)
+        distance = squared_distance(net, slot, point) * (widening if own else 1.0 / widening)
+        cost = 0.5 * (distance + net.header[0].n_axes * math.log(widening))
+    return cost + symbol_cost(net, slot, point)
+
+
+@kernel(**INLINE, fastmath=FAST)
 def _leave_out(net: Network, scratch: Scratch, first: int, n_candidates: int, slot: int) -> None:
-    """Price the step's present node as if the step had not shaped it."""
-    for n in range(first, n_candidates):
-        if scratch.candidates[n].slot == slot:
-            visits, cost = net.nodes[slot].visits, _birth_cost(net)
-            if visits > 32.0:
-                return
-            if visits > 1.0:
-                widening = visits / (visits - 1.0)
-                cost = widening * squared_distance(net, slot, scratch.point) + net.header[0].n_axes * math.log(widening)
-                cost *= 0.5
-            scratch.candidates[n].cost = cost + symbol_cost(net, slot, scratch.point)
+    """Price the step's present node as if the step had not shaped it, where that makes a difference."""
+    if slot >= 0 and net.nodes[slot].visits <= 32.0:
+        for n in range(first, n_candidates):
+            if scratch.candidates[n].slot == slot:
+                scratch.candidates[n].cost = held_out_cost(net, scratch.point, slot, True)
 
 
 @kernel(**TIGHT)
-def _widen(net: Network, scratch: Scratch, n_known: int, move: int, leap: float, present: int) -> int:
+def _widen(net: Network, scratch: Scratch, n_known: int, move: int, leap: float, present: int, grow: bool) -> int:
     """Add the nodes that fit the point to the candidates, or a new node if none does. Return their number."""
     header = net.header[0]
     n_candidates, nearest = search(net, scratch, n_known, move, leap, 1.0)
     _leave_out(net, scratch, n_known, n_candidates, present)
     lowest = scratch.costs[nearest] if nearest >= 0 else np.inf
-    if lowest > _birth_cost(net) and header.n_live < min(header.max_live, len(net.nodes)):
+    if grow and lowest > _birth_cost(net) and header.n_live < min(header.max_live, len(net.nodes)):
         candidate = scratch.candidates[n_candidates]
         candidate.slot = add_node(net, scratch.point, net.nodes[nearest].id)
         candidate.cost = _birth_cost(net)
@@ -88,11 +94,13 @@ def _widen(net: Network, scratch: Scratch, n_known: int, move: int, leap: float,
 
 
 @kernel(**TIGHT, fastmath=FAST)
-def _filter_stretch(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, length: int) -> float:
-    """Fill beliefs 1 to `length`, starting from the label before the stretch. Return the effort spent."""
-    header, effort = net.header[0], 0.0
-    before = label_before(tape, trellis.times[1])
+def filter_stretch(
+    net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, length: int, before: int, grow: bool
+) -> float:
+    """Fill beliefs 1 to `length`, starting from the node `before` (-1 for none). Return the log-likelihood."""
+    header, evidence, cost = net.header[0], 1.0, 0.0
     trellis.beliefs[0, 0].slot, trellis.beliefs[0, 0].weight, trellis.sizes[0] = before, 1.0, before >= 0
+    before = label_before(tape, trellis.times[1]) if length else -1
     for n in range(1, length + 1):
         step = step_at(tape, trellis.times[n])
         move, present = np.int64(step.move), np.int64(step.slot)
@@ -101,17 +109,23 @@ def _filter_stretch(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis
         if move >= 0:
             belief = trellis.beliefs[n - 1, : trellis.sizes[n - 1]]
             n_candidates, leap = predict(net, scratch, belief, move, (before if present >= 0 else -1, present))
+        boost = header.p[11] if grow and move >= 0 and header.p[11] > 0.0 and uniform(header) < header.p[24] else 0.0
+        boost = trellis.boosts[n] = boost * leap_chance(net)
+        for k in range(n_candidates if boost else 0):
+            scratch.candidates[k].prior += boost
+        leap += boost
         price(net, scratch, n_candidates, 1.0)
         _leave_out(net, scratch, 0, n_candidates, present)
         total, lowest = weigh(scratch, n_candidates)
-        if unexplained(net, leap, total, lowest):
-            n_candidates = _widen(net, scratch, n_candidates, move, leap, present)
+        if boost or unexplained(net, leap, total, lowest):
+            n_candidates = _widen(net, scratch, n_candidates, move, leap, present, grow and not boost)
             total, lowest = weigh(scratch, n_candidates)
-            effort += header.n_slots * (header.n_axes + len(net.penalties) + 8) / 128
+            header.effort += header.n_slots * (header.n_axes + len(net.penalties) + 8) / 128
         trellis.sizes[n] = prune(scratch, n_candidates, header.p[5] * total, trellis.beliefs[n])
-        effort += 3 + (n_candidates * (header.n_axes + 6) + header.n_axes * header.n_numbers) / 16 + 2 * trellis.sizes[n]
+        evidence, cost = evidence * total, cost + lowest
+        header.effort += 3 + (n_candidates * (header.n_axes + 6) + header.n_axes * header.n_numbers) / 16 + 2 * trellis.sizes[n]
         before = present
-    return effort
+    return math.log(evidence + 1e-300) - cost
 
 
 @kernel(**INLINE)
@@ -137,6 +151,7 @@ def _draw_stretch(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, 
                 for k in range(len(belief)):
                     held = 1.0 if belief[k].slot == step.slot and following.slot >= 0 else 0.0
                     known, one_count, leap = follow(net, belief[k].slot, np.int64(following.move), scratch.mass, held)
+                    leap += trellis.boosts[n + 1] if n < length else 0.0
                     belief[k].weight *= max(known - (held * one_count if after == following.slot else 0.0), 0.0) + leap
                     total += belief[k].weight
                 scratch.mass[after] = 0.0
@@ -150,40 +165,43 @@ def _draw_stretch(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, 
 
 
 @kernel(**TIGHT)
-def _relabel_stretch(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time: int, most: int) -> float:
-    """Draw new labels for up to `most` steps of a stream from `time` on. Return the effort spent."""
-    clock, length = tape.clock[0], 0
-    while length < most:
-        length += 1
+def follow_stream(tape: Tape, trellis: Trellis, time: int, most: int) -> int:
+    """Fill `trellis.times` from place 1 with up to `most` steps of one episode from `time` on. Return how many."""
+    for length in range(1, most + 1):
         trellis.times[length] = time
-        step = step_at(tape, time)
-        if step.ahead:
-            time += step.ahead
-        elif time + 1 < clock.now and step_at(tape, time + 1).move < 0:  # run on into the next episode
-            time += 1
-        else:
-            break
-    effort = _filter_stretch(net, tape, scratch, trellis, length)
+        if not step_at(tape, time).ahead:
+            return length
+        time += step_at(tape, time).ahead
+    return most
+
+
+@kernel(**TIGHT)
+def _relabel_stretch(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time: int, most: int) -> None:
+    """Draw new labels for up to `most` steps of an episode from `time` on."""
+    clock, length = tape.clock[0], follow_stream(tape, trellis, time, most)
+    filter_stretch(net, tape, scratch, trellis, length, label_before(tape, time), length > 0)
     _draw_stretch(net, tape, scratch, trellis, length)
     for n in range(1, length + 1):
         step = step_at(tape, trellis.times[n])
         step.sweep = clock.sweep
         if trellis.beliefs[n, 0].slot != step.slot:
             relabel(net, tape, trellis.times[n], trellis.beliefs[n, 0].slot)
-            effort += 6
-    return effort
+            net.header[0].effort += 6
 
 
 @kernel
-def label(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, budget: float) -> tuple[float, int, bool]:
-    """Label the steps that wait, then replay old ones in turn until `budget` is spent.
+def label(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, limit: float) -> tuple[int, bool]:
+    """Label the steps that wait, then replay old ones in turn until the effort reaches `limit`.
 
-    Return the effort left, the steps replayed, and whether it stopped early because the network needs more room.
+    Return the steps replayed, and whether it stopped early because the network needs more room.
     """
-    header, clock, replayed = net.header[0], tape.clock[0], 0
-    while clock.labelled < clock.now or budget > 0.0:
+    header, clock, replayed, n_live = net.header[0], tape.clock[0], 0, net.header[0].n_live
+    while clock.labelled < clock.now or header.effort < limit:
+        if header.n_live > n_live + 16:
+            drop_unvisited(net, scratch)
+            n_live = header.n_live
         if header.n_slots + BLOCK + CONTEXT > len(net.nodes) or 5 * header.n_edges + 32 * BLOCK > len(net.edges):
-            return budget, replayed, True
+            return replayed, True
         if clock.labelled < clock.now:
             time, most = clock.labelled, BLOCK + CONTEXT
             clock.labelled += 1
@@ -197,10 +215,11 @@ def label(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, budget: 
                 clock.cursor, clock.sweep = 0, clock.sweep + 1
             time = max(clock.cursor, oldest(tape))
             clock.cursor, replayed = time + 1, replayed + 1
+            header.effort += 0.125
             if step_at(tape, time).sweep == clock.sweep & 255 or pinned(tape, time):
                 continue
             most = BLOCK - int(64 * uniform(header))  # so that stretches end in new places in each sweep
-        budget -= _relabel_stretch(net, tape, scratch, trellis, time, most)
-        drop_unvisited(net, scratch)
+        _relabel_stretch(net, tape, scratch, trellis, time, most)
+    drop_unvisited(net, scratch)
     clock.threads = 0
-    return budget, replayed, False
+    return replayed, False

@@ -1,275 +1,197 @@
-"""Merge nodes whenever that shortens the description of the labelled data.
+"""Merge nodes whose difference carries no information from the past to the future.
 
-The description codes each label given the one before it (a Dirichlet process per node and move), each observation
-given its label, and each node at a fixed price. Duplicates often come as whole regions that mirror each other, so a
-merge that fails alone is tried again together with the merges of successors that it implies.
+Each node is offered to the larger node that is most like it in what it shows and leads to. The test then replays some
+visits of the two, and asks how much worse the steps after each would be predicted had the filter forgotten which of
+the two it was in. It sums over the labels of those steps, so it also sees through whole regions of duplicates.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
-from tnt_gym.learners.growing.belief import Scratch
-from tnt_gym.learners.growing.emissions import cost_everywhere, look_of, refresh_look, squared_distance, symbol_cost
+from tnt_gym.learners.base import START
+from tnt_gym.learners.growing.belief import Scratch, predict
+from tnt_gym.learners.growing.emissions import cost_everywhere, look_of, refresh_look, squared_distance, symbol_cost, to_point
 from tnt_gym.learners.growing.identity import remove_node
-from tnt_gym.learners.growing.network import INLINE, TIGHT, Network, find_key
+from tnt_gym.learners.growing.labelling import Trellis, filter_stretch, follow_stream, held_out_cost
+from tnt_gym.learners.growing.network import FAST, FIRST_AXIS, TIGHT, Network, uniform
+from tnt_gym.learners.growing.tape import Tape, label_before, place_of, step_at
 from tnt_gym.learners.growing.transitions import row_index
 
-MOST_JOINED = 48
-"""The most pairs in one joint merge."""
-TABLE = 2**13
+SIGNATURE = 32
+"""Numbers in a node's signature."""
 
 
-class Groups(NamedTuple):
-    """A partition of the slots, and what it takes to score it."""
-
-    leader: IntArray
-    """Per slot: the slot that stands for its group."""
-    ring: IntArray
-    """Per slot: the next member of its group, in a circle."""
-    marked: Any
-    incoming: IntArray
-    """Edges as (source, move, target, count), sorted by target."""
-    bounds: IntArray
-    pairs: IntArray
-    """The unions of the merge under test."""
-    keys: IntArray
-    counts: FloatArray
-    used: IntArray
-    log_factorials: FloatArray
-
-
-_LOG_FACTORIALS = np.concatenate(([0.0], np.cumsum(np.log(np.arange(1, 2048)))))
-
-
-def singletons(n_slots: int, ends: IntArray, counts: FloatArray) -> Groups:
-    """Return the partition in which each slot is alone."""
-    order = np.argsort(ends[:, 2].astype(np.uint16) if n_slots < 2**16 else ends[:, 2], kind="stable")
-    incoming = np.column_stack((ends, counts.astype(np.int64)))[order]
-    return Groups(
-        np.arange(n_slots),
-        np.arange(n_slots),
-        np.zeros(n_slots, bool),
-        incoming,
-        np.searchsorted(incoming[:, 2], np.arange(n_slots + 1)),
-        np.zeros((MOST_JOINED, 2), np.int64),
-        np.full(TABLE, -1),
-        np.zeros(TABLE),
-        np.zeros(TABLE, np.int64),
-        _LOG_FACTORIALS,
-    )
-
-
-@kernel(**INLINE)
-def _log_factorial(groups: Groups, n: float) -> float:
-    return groups.log_factorials[int(n)] if n < len(groups.log_factorials) else math.lgamma(n + 1.0)
-
-
-@kernel(**INLINE)
-def _tally(groups: Groups, key: int, count: float, n_used: int) -> int:
-    if n_used >= TABLE // 2:
-        return n_used
-    place = find_key(groups.keys, key)
-    if groups.keys[place] == -1:
-        groups.keys[place], groups.counts[place], groups.used[n_used] = key, 0.0, place
-        n_used += 1
-    groups.counts[place] += count
-    return n_used
-
-
-@kernel(**TIGHT)
-def _length(net: Network, groups: Groups, members: IntArray) -> float:
-    """Return the code length, in nats, of the labels that lead into or out of `members`, which are marked."""
-    header, leader, n_used = net.header[0], groups.leader, 0
-    stride = header.n_slots + 1  # the target `n_slots` stands for a row's total
-    for slot in members:
+@kernel(fastmath=FAST)
+def signatures(net: Network, depth: int) -> FloatArray:
+    """Return a random sketch, per slot, of what a node shows and what it expects to see for `depth` more steps."""
+    header = net.header[0]
+    own = np.zeros((header.n_slots, SIGNATURE), np.float32)
+    for slot in range(header.n_slots):
+        for axis in range(header.n_axes):
+            own[slot, axis] = net.looks[FIRST_AXIS + axis, slot]
+        for factor in range(len(net.penalties)):
+            symbol = int(net.looks[len(net.looks) - 1 - factor, slot])
+            bits = (symbol + 1 + (factor << 32) + (header.review << 40)) * 0x2545F4914F6CDD1D
+            bits = ((bits ^ (bits >> 29)) * 0x2545F4914F6CDD1D) >> 24
+            for place in range(SIGNATURE):
+                own[slot, place] += (((bits >> place) & 1) - 0.5) * (4.0 / math.sqrt(SIGNATURE))
+    signs = np.empty((header.n_moves, SIGNATURE), np.float32)
+    earlier, later, expected = np.empty_like(own), np.empty_like(own), np.empty(SIGNATURE, np.float32)
+    for turn in range(depth + 1):
         for move in range(header.n_moves):
-            row, key = net.rows[row_index(net, slot, move)], row_index(net, leader[slot], move) * stride
-            if row.size:
-                n_used = _tally(groups, key + header.n_slots, row.total, n_used)
-            for place in range(row.first, row.first + row.size):
-                n_used = _tally(groups, key + leader[net.edges[place].target], net.edges[place].count, n_used)
-        if net.nodes[slot].starts > 0.0:
-            n_used = _tally(groups, len(net.rows) * stride + leader[slot], net.nodes[slot].starts, n_used)
-        for n in range(groups.bounds[slot], groups.bounds[slot + 1]):
-            source, move, count = groups.incoming[n, 0], groups.incoming[n, 1], groups.incoming[n, 3]
-            if not groups.marked[source]:
-                key = row_index(net, leader[source], move) * stride + leader[slot]
-                n_used = _tally(groups, key, np.float64(count), n_used)
-    length = 0.0
-    for place in groups.used[:n_used]:
-        if groups.keys[place] % stride == header.n_slots:
-            length += _log_factorial(groups, groups.counts[place])
-        else:
-            length += header.p[6] - _log_factorial(groups, groups.counts[place] - 1.0)
-        groups.keys[place] = -1
-    return length if n_used < TABLE // 2 else np.nan
+            for place in range(SIGNATURE):
+                signs[move, place] = (1.0 if uniform(header) < 0.5 else -1.0) / math.sqrt(header.n_moves)
+        for slot in range(header.n_slots):
+            for place in range(SIGNATURE):
+                later[slot, place] = own[slot, place]
+            for move in range(header.n_moves if turn and net.nodes[slot].live else 0):
+                row = net.rows[row_index(net, slot, move)]
+                for place in range(SIGNATURE):
+                    expected[place] = 0.01 * earlier[slot, place]
+                for edge in net.edges[row.first : row.first + row.size]:
+                    for place in range(SIGNATURE):
+                        expected[place] += np.float32(edge.count) * earlier[edge.target, place]
+                scale, shift = np.float32(1.0 / (row.total + 0.01)), 7 * move + 2
+                for place in range(SIGNATURE):
+                    later[slot, place] += scale * signs[move, place] * expected[(place + shift) % SIGNATURE]
+        earlier, later = later, earlier
+    return earlier
 
 
 @kernel(**TIGHT)
-def _blur(net: Network, point: FloatArray, first: int, second: int) -> float:
-    """Return what the observations of two nodes cost more under one."""
-    a, b = net.nodes[first].visits, net.nodes[second].visits
-    look_of(net, first, point)
-    return 0.5 * a * b / (a + b) * squared_distance(net, second, point) + min(a, b) * symbol_cost(net, second, point)
+def _blur(net: Network, point: FloatArray, slot: int, partner: int) -> float:
+    """Return what the observations of a node at `point`, and of a larger one, cost more under one node."""
+    a, b = net.nodes[slot].visits, net.nodes[partner].visits
+    return 0.5 * a * b / (a + b) * squared_distance(net, partner, point) + a * symbol_cost(net, partner, point)
 
 
-@kernel(**TIGHT)
-def _plausible(net: Network, point: FloatArray, first: int, second: int) -> bool:
-    """Tell whether the most that a merge could save on labels might pay for its blur."""
-    a, b = net.nodes[first].visits, net.nodes[second].visits
-    most = a * math.log1p(b / a) + b * math.log1p(a / b) + net.header[0].p[7] + 4.0 * net.header[0].p[6]
-    return _blur(net, point, first, second) < most
-
-
-@kernel(**TIGHT)
-def _relink(groups: Groups, first: int, second: int, join: bool) -> None:
-    """Join the group of `second` to that of `first`, or undo that."""
-    if not join:
-        groups.ring[first], groups.ring[second] = groups.ring[second], groups.ring[first]
-    slot = second
-    while True:
-        groups.leader[slot] = first if join else second
-        slot = groups.ring[slot]
-        if slot == second:
-            break
-    if join:
-        groups.ring[first], groups.ring[second] = groups.ring[second], groups.ring[first]
-
-
-@kernel(**TIGHT)
-def _usual_successor(net: Network, slot: int, move: int) -> int:
-    """Return the node that this move mostly leads to, or -1."""
-    row = net.rows[row_index(net, slot, move)]
-    for place in range(row.first, row.first + row.size):
-        if net.edges[place].count > 0.5 * row.total + 1.0:
-            return net.edges[place].target
-    return -1
-
-
-@kernel(**TIGHT)
-def _join(net: Network, groups: Groups, point: FloatArray, first: int, second: int, deep: bool) -> int:
-    """Join two groups and, if `deep`, the look-alike successors that they disagree on. Return the number of unions."""
-    groups.pairs[0, 0], groups.pairs[0, 1] = first, second
-    _relink(groups, first, second, True)
-    n_pairs, n_done, n_conflicts = 1, 0, 0
-    while deep and n_done < n_pairs and n_conflicts < 2:
-        for move in range(net.header[0].n_moves):
-            a = _usual_successor(net, groups.pairs[n_done, 0], move)
-            b = _usual_successor(net, groups.pairs[n_done, 1], move)
-            if a < 0 or b < 0 or groups.leader[a] == groups.leader[b] or n_pairs == MOST_JOINED:
-                continue
-            a, b = groups.leader[a], groups.leader[b]
-            if not _plausible(net, point, a, b):
-                n_conflicts += 1
-                continue
-            if net.nodes[a].visits < net.nodes[b].visits:
-                a, b = b, a
-            groups.pairs[n_pairs, 0], groups.pairs[n_pairs, 1] = a, b
-            _relink(groups, a, b, True)
-            n_pairs += 1
-        n_done += 1
-    return n_pairs if n_conflicts < 2 else -n_pairs
-
-
-@kernel(**TIGHT)
-def _saving(net: Network, groups: Groups, scratch: Scratch, members: IntArray, pair: IntArray, deep: bool) -> float:
-    """Return the nats that merging two groups would save. The partition is left as it was."""
-    n_pairs = _join(net, groups, scratch.point, pair[0], pair[1], deep)
-    hopeless = n_pairs < 0 or (deep and n_pairs == 1)
-    n_pairs, n_members, saving = abs(n_pairs), 0, 0.0
-    for n in range(0 if hopeless else n_pairs):
-        saving += net.header[0].p[7] - _blur(net, scratch.point, groups.pairs[n, 0], groups.pairs[n, 1])
-        slot = groups.pairs[n, 0]
-        while not groups.marked[slot]:
-            groups.marked[slot], members[n_members] = True, slot
-            slot, n_members = groups.ring[slot], n_members + 1
-    saving -= _length(net, groups, members[:n_members])
-    for n in range(n_pairs - 1, -1, -1):
-        _relink(groups, groups.pairs[n, 0], groups.pairs[n, 1], False)
-    saving += _length(net, groups, members[:n_members])
-    for slot in members[:n_members]:
-        groups.marked[slot] = False
-    return -1e18 if hopeless or math.isnan(saving) else saving
-
-
-@kernel(**TIGHT)
-def _order_pair(net: Network, groups: Groups, pair: IntArray, first: int, second: int) -> None:
-    a, b = groups.leader[first], groups.leader[second]
-    pair[0], pair[1] = (a, b) if net.nodes[a].visits >= net.nodes[b].visits else (b, a)
-
-
-@kernel
-def propose_merges(
-    net: Network, groups: Groups, scratch: Scratch, slots: IntArray, offers: IntArray, savings: FloatArray
+@kernel(_nrt=False, fastmath=FAST)
+def find_partners(
+    net: Network, scratch: Scratch, sketches: FloatArray, slots: IntArray, forced: bool, partners: IntArray, gaps: FloatArray
 ) -> None:
-    """Find the best partner of each of `slots`: fill `offers` with (slot, partner, deep), and `savings`."""
-    header, members, pair = net.header[0], np.empty(len(net.nodes), np.int64), np.empty(2, np.int64)
+    """Find for each of `slots` the larger node with the nearest signature, and the squared gap between the two.
+
+    Unless `forced`, the two must look so alike that their observations alone cannot keep them apart.
+    """
+    header = net.header[0]
     for n in range(len(slots)):
-        slot = slots[n]
-        offers[n, 0], offers[n, 1], offers[n, 2], savings[n] = slot, slot, 0, -1e18
+        slot, partners[n], gaps[n] = slots[n], -1, 1e30
+        a = net.nodes[slot].visits
         look_of(net, slot, scratch.point)
         cost_everywhere(net, scratch.point, 1.0, scratch.costs)
-        scratch.costs[slot] = np.inf
-        lowest = np.inf
+        limit = np.float32(1e20 if forced else 8.0 + 2.0 * header.p[7] / a + header.n_axes)
         for other in range(header.n_slots):
-            if scratch.costs[other] < lowest and net.nodes[other].sheltered <= header.review:
-                lowest = scratch.costs[other]
-        n_tried = 0
-        for turn in range(header.n_slots):
-            other = (turn + header.review * 61) % header.n_slots if lowest < 1.0 else turn
-            node = net.nodes[other]
-            if scratch.costs[other] > lowest + 4.0 or n_tried == 64 or not node.live or node.sheltered > header.review:
+            if scratch.costs[other] > limit:
                 continue
-            plausible = _plausible(net, scratch.point, slot, other)
-            if other == slot or not (plausible or (scratch.costs[other] == lowest and n_tried < 4)):
+            b = net.nodes[other].visits
+            if b < a or (b == a and other <= slot) or (net.nodes[other].sheltered > header.review and not forced):
                 continue
-            if node.visits < net.nodes[slot].visits and scratch.costs[other] > lowest + header.p[12]:
-                continue
-            n_tried += 1
-            _order_pair(net, groups, pair, slot, other)
-            for deep in range(1 + plausible):
-                saving = _saving(net, groups, scratch, members, pair, deep == 1)
-                if saving > savings[n]:
-                    offers[n, 1], offers[n, 2], savings[n] = other, deep, saving
-                if saving > 0.0:
-                    break
-
-
-@kernel
-def accept_merges(net: Network, groups: Groups, scratch: Scratch, offers: IntArray, surplus: int) -> tuple[int, float]:
-    """Make the offered merges that still save, or that it takes to lose `surplus` nodes.
-
-    Return the number of nodes lost and the highest price paid. Edges and labels still have to follow the leaders.
-    """
-    members, pair = np.empty(len(net.nodes), np.int64), np.empty(2, np.int64)
-    n_lost, highest_price = 0, 0.0
-    for n in range(len(offers)):
-        _order_pair(net, groups, pair, offers[n, 0], offers[n, 1])
-        if pair[0] == pair[1]:
-            continue
-        saving = _saving(net, groups, scratch, members, pair, offers[n, 2] == 1)
-        if saving <= 0.0 and n_lost >= surplus:
-            continue
-        if saving > -1e18:
-            highest_price = max(highest_price, -saving)
-        for k in range(abs(_join(net, groups, scratch.point, pair[0], pair[1], offers[n, 2] == 1))):
-            _absorb(net, groups.pairs[k, 0], groups.pairs[k, 1])
-            n_lost += 1
-    return n_lost, highest_price
+            gap = 0.0
+            for place in range(SIGNATURE):
+                gap += (sketches[slot, place] - sketches[other, place]) ** 2
+            if a < header.p[12]:
+                gap = scratch.costs[other] + 0.01 * gap
+            if gap < gaps[n] and (
+                forced or _blur(net, scratch.point, slot, other) < a * math.log1p(b / a) + b * math.log1p(a / b) + header.p[7]
+            ):
+                partners[n], gaps[n] = other, gap
 
 
 @kernel(**TIGHT)
-def _absorb(net: Network, keeper: int, leaver: int) -> None:
-    """Hand a node's observations to another. The id with more visits survives."""
-    kept, left = net.nodes[keeper], net.nodes[leaver]
-    if left.established and (not kept.established or left.visits > kept.visits):
-        kept.id, kept.established, left.id, left.established = left.id, True, kept.id, kept.established
-    kept.visits += left.visits
-    for feature in range(net.header[0].n_numbers):
-        net.sums[keeper, feature] += net.sums[leaver, feature]
-    remove_node(net, leaver)
-    refresh_look(net, keeper)
+def _loss_at(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time: int, pair: tuple[int, int]) -> float:
+    """Return log P(steps from `time` on | steps before), less the same had the pair been one node at `time`."""
+    header, step, first, n_steps = net.header[0], step_at(tape, time), time, 0
+    while n_steps < header.p[19] and label_before(tape, first) >= 0:
+        first, n_steps = first - step_at(tape, first).back, n_steps + 1
+    follow_stream(tape, trellis, first, n_steps)
+    filter_stretch(net, tape, scratch, trellis, n_steps, label_before(tape, first), False)
+    a, b = net.nodes[pair[0]], net.nodes[pair[1]]
+    share = prior = a.visits / (a.visits + b.visits)
+    if n_steps:
+        belief, held = trellis.beliefs[n_steps, : trellis.sizes[n_steps]], (label_before(tape, time), np.int64(step.slot))
+        n_reached, leap = predict(net, scratch, belief, np.int64(step.move), held)
+        prior_a = prior_b = 0.0
+        for candidate in scratch.candidates[:n_reached]:
+            prior_a += candidate.prior - leap if candidate.slot == pair[0] else 0.0
+            prior_b += candidate.prior - leap if candidate.slot == pair[1] else 0.0
+        prior = (prior_a + leap * share) / (prior_a + prior_b + leap)
+    elif step.move == START:
+        prior = (a.starts - (step.slot == pair[0]) + share) / max(a.starts + b.starts, 1.0)
+    n_steps = follow_stream(tape, trellis, time + step.ahead, int(header.p[20]) if step.ahead else 0)
+    advantage = 0.0  # log P(this step and the next | first node) / P(the same | second node)
+    for slot, sign in ((pair[0], 1.0), (pair[1], -1.0)):
+        to_point(net, tape.rows[place_of(tape, time)], scratch.point)
+        advantage -= sign * held_out_cost(net, scratch.point, slot, slot == step.slot)
+        advantage += sign * filter_stretch(net, tape, scratch, trellis, n_steps, slot, False)
+    odds = math.exp(min(max(advantage, -50.0), 50.0))
+    prior = min(max(prior, 1e-3 * share), 1.0 - 1e-3 * (1.0 - share))
+    return math.log((prior * odds + 1.0 - prior) / (share * odds + 1.0 - share))
+
+
+@kernel(**TIGHT)
+def _redundant(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, visits: Any, pair: tuple[int, int]) -> bool:
+    """Tell whether merging a node into a larger one loses less than a node is worth, from as few visits as will do."""
+    header, (bounds, times) = net.header[0], visits
+    n_small, n_large = bounds[pair[0] + 1] - bounds[pair[0]], bounds[pair[1] + 1] - bounds[pair[1]]
+    if n_small == 0 or n_large == 0:
+        return False
+    small, large = net.nodes[pair[0]].visits, net.nodes[pair[1]].visits
+    worth = header.p[7]
+    for move in range(header.n_moves):
+        worth += header.p[27] * max(net.rows[row_index(net, pair[0], move)].size - 1, 0)
+    worth = worth / small + header.p[6]
+    total = squares = 0.0
+    most, start = min(n_small, int(header.p[21])), uniform(header)
+    for n in range(1, most + 1):
+        place = (start + 0.6180339887 * n) % 1.0  # spread evenly, however early the test stops
+        own = n - 1 if most == n_small else int(place * n_small)
+        loss = _loss_at(net, tape, scratch, trellis, times[bounds[pair[0]] + own], pair)
+        if large > 8.0 * small:  # its visits would add much noise, and at most one nat for each of the small node's
+            loss += min(max(loss, 0.0), 1.0)
+        else:
+            loss += large / small * _loss_at(net, tape, scratch, trellis, times[bounds[pair[1]] + int(place * n_large)], pair)
+        total, squares = total + loss, squares + loss * loss
+        error = math.sqrt((squares - total * total / n + 0.5) / n / n)
+        if n >= 4 and n < most and total / n - 2.0 * error > worth:
+            return False
+        if n >= 8 and total / n + 2.0 * error < worth:
+            return True
+    return total / most + (header.p[22] * error if most < n_small else 0.0) < worth
+
+
+@kernel(_nrt=False)
+def judge_merges(
+    net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, visits: Any, offers: IntArray, budget: float
+) -> None:
+    """Test (slot, partner, verdict) rows in turn, until `budget` is spent."""
+    header = net.header[0]
+    limit = header.effort + budget
+    for n in range(len(offers)):
+        if header.effort < limit:
+            offers[n, 2] = _redundant(net, tape, scratch, trellis, visits, (offers[n, 0], offers[n, 1]))
+
+
+@kernel(_nrt=False)
+def absorb(net: Network, offers: IntArray) -> None:
+    """Hand each slot's observations to its partner. The id with more visits survives. Edges and labels must follow."""
+    for n in range(len(offers)):
+        leaver, keeper = offers[n, 0], offers[n, 1]
+        while not net.nodes[keeper].live:
+            keeper = net.nodes[keeper].heir
+        kept, left = net.nodes[keeper], net.nodes[leaver]
+        if left.established and (not kept.established or left.visits > kept.visits):
+            kept.id, kept.established, left.id, left.established = left.id, True, kept.id, kept.established
+        kept.visits, kept.starts = kept.visits + left.visits, kept.starts + left.starts
+        for feature in range(net.header[0].n_numbers):
+            net.sums[keeper, feature] += net.sums[leaver, feature]
+        left.heir, left.starts = keeper, 0.0
+        remove_node(net, leaver)
+        refresh_look(net, keeper)
+    for slot in range(net.header[0].n_slots):
+        node = net.nodes[slot]
+        while net.nodes[node.heir].heir != node.heir:
+            node.heir = net.nodes[node.heir].heir

@@ -1,7 +1,7 @@
 """The default learner."""
 
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium import Space
@@ -18,6 +18,19 @@ from tnt_gym.learners.growing.training import Trainer
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+
+class Experience(NamedTuple):
+    """Every transition seen, one entry for each (source id, action code, target id)."""
+
+    sources: IntArray
+    moves: IntArray
+    targets: IntArray
+    counts: FloatArray
+    rewards: FloatArray
+    """Their sum, as given to the tracker."""
+    endings: FloatArray
+    """How many of them ended the episode, as given to the tracker."""
 
 
 class GrowingTNT(Learner):
@@ -62,17 +75,30 @@ class GrowingTNT(Learner):
     def tracker(self, n_streams: int = 1) -> GrowingTracker:
         return GrowingTracker(self, n_streams)
 
+    @property
+    def steps_learned(self) -> int:
+        """The number of steps that the map reflects. The latest few wait for a full block."""
+        return int(self.trainer.tape.clock[0]["labelled"])
+
+    def experience(self) -> Experience:
+        """Return the counts behind `transitions`. They follow every merge and split."""
+        ends, amounts = self.trainer.edge_list()
+        ends[:, ::2] = self.trainer.net.nodes["id"][ends[:, ::2]]
+        shape = (self.n_ids, self.actions.n, self.n_ids)
+        keys, places = np.unique(np.ravel_multi_index(tuple(ends.T), shape), return_inverse=True)
+        sources, moves, targets = np.unravel_index(keys, shape)
+        counts, rewards, endings = (np.bincount(places, column, len(keys)) for column in amounts.T)
+        return Experience(sources, moves, targets, counts, rewards, endings)
+
     def transitions_by_code(self, move: int) -> "csr_array":
         """Return the observed frequencies. An untried action gets the node's under all actions, or stays in place."""
         from scipy.sparse import csr_array
 
-        ends, amounts = self.trainer.edge_list()
-        sources, targets = self.trainer.net.nodes["id"][ends[:, ::2]].T
-        tried = np.bincount(sources[ends[:, 1] == move], minlength=self.n_ids) > 0
-        used = (ends[:, 1] == move) | ~tried[sources]
+        sources, moves, targets, counts, _, _ = self.experience()
+        used = (moves == move) | ~np.isin(sources, sources[moves == move])
         stuck = np.setdiff1d(self.nodes, sources)
         sources, targets = np.append(sources[used], stuck), np.append(targets[used], stuck)
-        counts = np.append(amounts[used, 0], np.ones(len(stuck)))
+        counts = np.append(counts[used], np.ones(len(stuck)))
         chances = counts / np.bincount(sources, counts)[sources]
         return csr_array((chances, (sources, targets)), shape=(self.n_ids, self.n_ids))
 

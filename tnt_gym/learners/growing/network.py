@@ -57,8 +57,9 @@ HEADER = np.dtype(
         ("starts", "f8"),
         ("start_spread", "f8"),  # pseudo-count of episode starts shared out among all nodes
         ("novel_cost", "f8"),  # an observation that costs this much at every node is a new place for certain
+        ("effort", "f8"),  # work done, in units of some 20 ns, so that a budget gives the same model on any machine
         ("random", "u8"),
-        ("p", "f8", 24),
+        ("p", "f8", 32),
     ],
     align=True,
 )

@@ -59,7 +59,6 @@ def _describe(net: Network, tape: Tape, visits: Visits, point: FloatArray, times
         size *= 2
     keys = visits.keys[:size]
     keys[:] = -1
-    visits.axes[:] = 0.0
     for n in range(n_visits):
         time = times[n * stride]
         step = step_at(tape, time)
@@ -74,26 +73,36 @@ def _describe(net: Network, tape: Tape, visits: Visits, point: FloatArray, times
             key = 4 * descriptions[kind] + kind
             place = find_key(keys, key)
             if keys[place] == -1:
-                keys[place], visits.numbering[place], visits.tallies[n_categories, 0] = key, n_categories, 0.0
+                keys[place], visits.numbering[place] = key, n_categories
                 n_categories += 1
             visits.categories[n, kind] = visits.numbering[place]
-            visits.tallies[visits.numbering[place], 0] += 1.0
         for axis in range(header.n_axes):
             visits.offsets[n, axis] = point[axis]
-            visits.axes[axis] += point[axis]
-    for n in range(n_visits):
-        for axis in range(header.n_axes):
-            visits.offsets[n, axis] -= visits.axes[axis] / n_visits
     return n_visits, n_categories
 
 
+@kernel(**TIGHT)
+def _choose(visits: Visits, n_visits: int, n_categories: int, hop: int) -> None:
+    """Make every `hop`-th visit one to fit the classes to: count their categories, and centre on their mean."""
+    visits.tallies[:n_categories, 0] = 0.0
+    visits.axes[:] = 0.0
+    for n in range(0, n_visits, hop):
+        for kind in range(4):
+            visits.tallies[visits.categories[n, kind], 0] += 1.0
+        for axis in range(len(visits.axes)):
+            visits.axes[axis] += visits.offsets[n, axis]
+    for n in range(n_visits):
+        for axis in range(len(visits.axes)):
+            visits.offsets[n, axis] -= visits.axes[axis] / ((n_visits + hop - 1) // hop)
+
+
 @kernel(**TIGHT, fastmath=FAST)
-def _tally(visits: Visits, n_visits: int, n_categories: int) -> float:
-    """Add up the shares by category, by axis and in all."""
+def _tally(visits: Visits, n_visits: int, n_categories: int, hop: int) -> float:
+    """Add up the shares of every `hop`-th visit by category, by axis and in all."""
     total = 0.0
     visits.tallies[:n_categories, 1] = 0.0
     visits.axes[:] = 0.0
-    for n in range(n_visits):
+    for n in range(0, n_visits, hop):
         share = visits.shares[n]
         total += share
         for kind in range(4):
@@ -104,52 +113,54 @@ def _tally(visits: Visits, n_visits: int, n_categories: int) -> float:
 
 
 @kernel(**TIGHT, fastmath=FAST)
-def _guess_classes(header: Any, visits: Visits, n_visits: int, n_categories: int) -> None:
+def _guess_classes(header: Any, visits: Visits, n_visits: int, n_categories: int, hop: int) -> None:
     """Start the classes from the score of origins that the rest of a visit predicts best, by power iteration."""
     categories, tallies, shares = visits.categories, visits.tallies, visits.shares
+    n_fitted, spread = (n_visits + hop - 1) // hop, 0.0
     for category in range(n_categories):
         tallies[category, 1] = (uniform(header) - 0.5) * tallies[category, 0]
     for _ in range(int(header.p[13])):
-        for category in range(n_categories):
-            tallies[category, 2] = tallies[category, 1] / (tallies[category, 0] + 4.0)
-        mean = 0.0
-        for n in range(n_visits):
-            shares[n] = tallies[categories[n, ORIGIN], 2]
-            mean += shares[n] / n_visits
-        for n in range(n_visits):
+        mean, spread = 0.0, 1e-300
+        for n in range(0, n_visits, hop):
+            shares[n] = tallies[categories[n, ORIGIN], 1] / (tallies[categories[n, ORIGIN], 0] + 4.0)
+            mean += shares[n] / n_fitted
+        for n in range(0, n_visits, hop):
             shares[n] -= mean
-        _tally(visits, n_visits, n_categories)
+            spread += shares[n] ** 2 / n_fitted
+        _tally(visits, n_visits, n_categories, hop)
         for category in range(n_categories):
             tallies[category, 2] = tallies[category, 1] / (tallies[category, 0] + 4.0)
             tallies[category, 1] = 0.0
-        for n in range(n_visits):
+        for n in range(0, n_visits, hop):
             score = tallies[categories[n, OUTCOME], 2] - tallies[categories[n, NEXT_MOVE], 2]
             score += tallies[categories[n, SYMBOLS], 2]
             for axis in range(len(visits.axes)):
-                score += visits.offsets[n, axis] * visits.axes[axis] / n_visits
+                score += visits.offsets[n, axis] * visits.axes[axis] / n_fitted
             tallies[categories[n, ORIGIN], 1] += score
-    spread = 1e-300
-    for n in range(n_visits):
-        spread += shares[n] ** 2 / n_visits
-    for n in range(n_visits):
-        shares[n] = 0.95 if shares[n] > 0.5 * math.sqrt(spread) else 0.05 if shares[n] < -0.5 * math.sqrt(spread) else 0.5 + 0.9 * shares[n] / math.sqrt(spread)
+    for n in range(0, n_visits, hop):
+        shares[n] = min(max(0.5 + 0.9 * shares[n] / math.sqrt(spread), 0.05), 0.95)
 
 
 @kernel(**TIGHT, fastmath=FAST)
-def _refine_classes(visits: Visits, n_visits: int, n_categories: int, n_rounds: int) -> tuple[float, float]:
-    """Run EM on the classes. Return their log-likelihood gain over one class, and their squared distance."""
-    categories, tallies, gain, distance = visits.categories, visits.tallies, 0.0, 0.0
+def _refine_classes(header: Any, visits: Visits, n_visits: int, n_categories: int, hop: int) -> tuple[float, float, float]:
+    """Run EM on every `hop`-th visit, then classify all.
+
+    Return the log-likelihood gain over one class on the fitted visits and on the others, and the classes' distance.
+    """
+    categories, tallies, fitted, held_out, distance = visits.categories, visits.tallies, 0.0, 0.0, 0.0
+    n_fitted, n_rounds = (n_visits + hop - 1) // hop, int(header.p[14])
     for turn in range(n_rounds):
-        second = min(max(_tally(visits, n_visits, n_categories), 0.5), n_visits - 0.5)
-        first, share = n_visits - second, second / n_visits
+        second = min(max(_tally(visits, n_visits, n_categories, hop), 0.5), n_fitted - 0.5)
+        first, share = n_fitted - second, second / n_fitted
         for category in range(n_categories):  # how much likelier each class makes the category than one class does
-            inside = (tallies[category, 1] + 0.5 * share) / (tallies[category, 0] + 0.5)
+            inside = (tallies[category, 1] + header.p[25] * share) / (tallies[category, 0] + header.p[25])
             tallies[category, 1], tallies[category, 2] = (1.0 - inside) / (1.0 - share), inside / share
         pull = 0.0
         for axis in range(len(visits.axes)):
             pull += visits.axes[axis] ** 2
         distance = pull * (1.0 / first + 1.0 / second) ** 2
-        for n in range(n_visits):
+        last = turn == n_rounds - 1
+        for n in range(0, n_visits, 1 if last else hop):
             a, b = 1.0 - share, share
             for kind in (ORIGIN, SYMBOLS, OUTCOME):
                 a *= tallies[categories[n, kind], 1]
@@ -165,9 +176,11 @@ def _refine_classes(visits: Visits, n_visits: int, n_categories: int, n_rounds: 
                 log_b = along / second - 0.5 * pull / second**2
                 b *= math.exp(min(max(log_b - log_a, -200.0), 200.0))
             visits.shares[n] = b / (a + b)
-            if turn == n_rounds - 1:
-                gain += log_a + math.log(a + b)
-    return gain, distance
+            if last and n % hop:
+                held_out += log_a + math.log(a + b)
+            elif last:
+                fitted += log_a + math.log(a + b)
+    return fitted, held_out, math.sqrt(distance)
 
 
 @kernel(**TIGHT)
@@ -203,16 +216,17 @@ def split_nodes(
         net.nodes[slot].examined = header.review
         adopt_symbols(net, tape, slot, own[-SAMPLE:])
         n_visits, n_categories = _describe(net, tape, visits, point, own, stride)
-        _guess_classes(header, visits, n_visits, n_categories)
-        gain, distance = _refine_classes(visits, n_visits, n_categories, int(header.p[14]))
-        chance = header.p[8] * (n_categories + header.n_axes) + header.p[9]
-        if gain < chance + price / stride or header.n_live >= header.max_live:
+        _choose(visits, n_visits, n_categories, np.int64(2))
+        _guess_classes(header, visits, n_visits, n_categories, np.int64(2))
+        fitted, held_out, distance = _refine_classes(header, visits, n_visits, n_categories, np.int64(2))
+        if held_out + header.p[8] * fitted < header.p[9] + header.p[26] * n_visits + 0.5 * price / stride or header.n_live >= header.max_live:
             continue
         if stride > 1:
             for n in range(len(own) - 1, -1, -1):
                 visits.shares[n] = 0.5 if n % stride else visits.shares[n // stride]
             n_visits, n_categories = _describe(net, tape, visits, point, own, np.int64(1))
-            _refine_classes(visits, n_visits, n_categories, np.int64(4))
+        _choose(visits, n_visits, n_categories, np.int64(1))
+        _refine_classes(header, visits, n_visits, n_categories, np.int64(1))
         n_second = 0
         for n in range(n_visits):
             n_second += visits.shares[n] > 0.5

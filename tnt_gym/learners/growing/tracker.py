@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numba import boolean, float64, int64, typeof
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.base import Tracker
@@ -24,22 +25,29 @@ class GrowingTracker(Tracker):
         self._spread_width = model.observations.n_numbers + int(sizes.sum())
         self._net: Any = None
         self._bundle: Any = None
+        self._step: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_net": None, "_bundle": None}
+        return {**self.__dict__, "_net": None, "_bundle": None, "_step": None}
 
     def _parts(self) -> Any:
         trainer = self._model.trainer
         if trainer.net is not self._net:
             self._net = trainer.net
             self._bundle = tracking.bundle(trainer.net, trainer.tape, trainer.scratch, self._streams)
+            if self._step is None:  # the compiled code itself: finding it by the types would double a step's cost
+                self._step = tracking.step_first.compile((typeof(self._bundle), float64[::1], int64, int64, float64, boolean))
         return self._bundle
 
-    def step(self, row: FloatArray, move: int, learn: bool) -> tuple[int, float, float]:
-        result: tuple[int, float, float] = tracking.step_first(self._parts(), row, move, RECORD if learn else IGNORE)
+    def step(
+        self, row: FloatArray, move: int, learn: bool, reward: float = 0.0, ended: bool = False
+    ) -> tuple[int, float, float]:
+        """As for any tracker. The move's `reward`, and whether it `ended` the episode, go into `model.experience()`."""
+        parts = self._bundle if self._model.trainer.net is self._net else self._parts()
+        result: tuple[int, float, float] = self._step(parts, row, move, RECORD if learn else IGNORE, reward, ended)
         if result[0] < 0:
             self._model.trainer.learn_block()
-            result = tracking.step_first(self._parts(), row, move, RECORDED)
+            result = self._step(self._parts(), row, move, RECORDED, reward, ended)
         return result
 
     def step_all(self, rows: FloatArray, moves: IntArray, learn: bool) -> tuple[IntArray, FloatArray, FloatArray]:

@@ -13,7 +13,7 @@ from tnt_gym.learners.base import SKIP, START
 from tnt_gym.learners.growing.belief import SHARE, Scratch, predict, price, prune, search, unexplained, weigh
 from tnt_gym.learners.growing.emissions import squared_distance, to_point
 from tnt_gym.learners.growing.network import FAST, INLINE, SHARPNESS, TIGHT, Network
-from tnt_gym.learners.growing.tape import UNLINKED, Tape, block_ready, record
+from tnt_gym.learners.growing.tape import UNLINKED, Tape, block_ready, record, step_at
 
 WIDTH = 128
 """The most nodes that a belief holds."""
@@ -136,14 +136,16 @@ def _note(tape: Tape, state: Any, row: FloatArray, move: int, mode: int) -> None
 
 
 @kernel
-def step_first(parts: Any, row: FloatArray, move: int, mode: int) -> tuple[int, float, float]:
+def step_first(parts: Any, row: FloatArray, move: int, mode: int, reward: float, ended: bool) -> tuple[int, float, float]:
     """Advance the first stream. A best matching unit of -1 asks for the tape to be learned first."""
     streams, tape = parts.streams, parts.tape
     state = streams.states[0]
     if move != SKIP:
         _note(tape, state, row, move, mode)
-        if mode == RECORD and block_ready(tape):
-            return -1, 0.0, 0.0
+        if mode == RECORD:
+            step_at(tape, state.time).reward, step_at(tape, state.time).ended = reward, ended
+            if block_ready(tape):
+                return -1, 0.0, 0.0
         if not advance(parts.net, parts.scratch, state, streams.beliefs[0], row, move, mode == RECORD):
             return -1, 0.0, 0.0
     return state.bmu, state.confidence, state.surprise

@@ -10,16 +10,18 @@ from tnt_gym.learners.growing.emissions import refresh_looks
 from tnt_gym.learners.growing.forgetting import forget_outdated
 from tnt_gym.learners.growing.identity import assign_ids
 from tnt_gym.learners.growing.labelling import empty_trellis, label
-from tnt_gym.learners.growing.merging import accept_merges, propose_merges, singletons
+from tnt_gym.learners.growing.merging import absorb, find_partners, judge_merges, signatures
 from tnt_gym.learners.growing.network import MAX_NODES, NOWHERE, Network, empty_network, with_room
 from tnt_gym.learners.growing.noise import fit_lens, fit_penalties
 from tnt_gym.learners.growing.splitting import room_for_visits, split_nodes
 from tnt_gym.learners.growing.tape import BLOCK, empty_tape, record_block, sort_visits
 from tnt_gym.learners.growing.transitions import list_edges, set_edges
 
-P = dict(beta=1.0, gamma=1.0, local=16, tau=0.02, birth=0.5, floor=1e-3, edge=2.0, node=6.0, cat=0.5, split=10.0,
-         shelter=3, _=0, near=2.0, power=6, em=6, alike=2.0, trial=8, prior=2.0, tfloor=1e-4)
-Q = dict(quiet=100, busy=600, calm=8, heat=0.01, sweeps=1.0, examine=1.0, polish=30, log=0)
+P = dict(beta=1.0, gamma=1.0, local=16, tau=0.02, birth=0.5, floor=1e-3, tol=0.1, node=4.0, cat=0.0, split=2.0,
+         shelter=3, _=0, tiny=8, power=6, em=6, alike=1.5, trial=8, prior=2.0, tfloor=1e-4,
+         past=4, future=8, samples=32, z=0.5, shrink=0.8, often=0.1, smooth=1.0, least=0.002, edge=0.0)
+Q = dict(quiet=100, busy=600, calm=8, heat=0.01, sweeps=1.0, examine=1.0, polish=30, log=0, depth=3, judge=0.5, boost=0.3)
+HOOK = [lambda t: 0]
 
 
 @dataclass
@@ -34,8 +36,9 @@ class Progress:
     """Reviews for which the search for look-alikes goes on at full effort."""
     price: float = 0.0
     """What the dearest merge cost when the map was last over its capacity."""
-    debt: float = 0.0
-    """Effort spent past the budget."""
+    allowance: float = 0.0
+    """The effort that the steps so far have paid for."""
+    reviewed_effort: float = 0.0
 
 
 class Trainer:
@@ -98,60 +101,73 @@ class Trainer:
         return min(int(self.tape.clock[0]["now"]), len(self.tape.steps))
 
     def _label(self, budget: float) -> None:
-        budget, cramped = budget - self.progress.debt, True
+        progress, cramped = self.progress, True
+        progress.allowance = max(progress.allowance, self.net.header[0]["effort"].item() - 1e5) + budget
         while cramped:
-            budget, replayed, cramped = label(self.net, self.tape, self.scratch, self._trellis, budget)
-            self.progress.replayed += replayed
+            replayed, cramped = label(self.net, self.tape, self.scratch, self._trellis, progress.allowance)
+            progress.replayed += replayed
             if cramped:
                 self.make_room(2 * BLOCK, 4 * BLOCK)
-        self.progress.debt = min(-budget, 1e5)
+
+    def _visits(self) -> tuple[IntArray, IntArray]:
+        bounds, times = np.zeros(self.net.header[0]["n_slots"] + 2, np.int64), np.empty(self._n_held(), np.int64)
+        sort_visits(self.tape, bounds, times)
+        return bounds, times
 
     def _review(self) -> bool:
         """Merge, forget, split and re-estimate the noise. Tell whether the structure changed."""
         header, progress = self.net.header[0], self.progress
         header["review"] += 1
-        n_merges = self._merge()
-        bounds, times = np.zeros(header["n_slots"] + 2, np.int64), np.empty(self._n_held(), np.int64)
-        sort_visits(self.tape, bounds, times)
+        bounds, times = self._visits()
+        n_merges = self._merge((bounds, times))
+        if n_merges:
+            bounds, times = self._visits()
         nf = forget_outdated(self.make_room(0, 2 * BLOCK), self.tape, self.scratch.mass, bounds, times)
         n_splits, n_alike = self._split(bounds, times)
         progress.restless = Q["calm"] if n_alike else max(progress.restless - 1, 0)
+        header["p"][11] = Q["boost"] if progress.restless else 0.0
         progress.reviewed_at, progress.replayed = int(self.tape.clock[0]["now"]), 0
         self._fit_noise()
         assign_ids(self.net, self.scratch)
-        if Q["log"]:
+        if Q["log"] and header["review"] % Q["log"] == 0 and progress.reviewed_at > 500:
+            HOOK[0](self)
             print(f"r{header['review']} t={progress.reviewed_at} live={header['n_live']} est={self.net.nodes['established'].sum()} merged={n_merges} split={n_splits}/{n_alike} forgot={nf} axes={header['n_axes']} sd={np.round(1/np.linalg.norm(self.net.lens[1:1+header['n_axes']],axis=1),3)[:4]} pen={self.net.penalties.round(1)[:3]} price={progress.price:.1f}")
         return n_merges + n_splits > 0
 
-    def _merge(self) -> int:
-        net, header = self.net, self.net.header[0]
-        n_slots, review = int(header["n_slots"]), int(header["review"])
+    def _merge(self, visits: tuple[IntArray, IntArray]) -> int:
+        net, header, progress = self.net, self.net.header[0], self.progress
+        n_slots, review, n_live = int(header["n_slots"]), int(header["review"]), int(header["n_live"])
         nodes = net.nodes[:n_slots]
         ends, amounts = self.edge_list()
-        groups = singletons(n_slots, ends, amounts[:, 0])
-        due = (review - nodes["born"] < 8) | (np.arange(n_slots) % 4 == review % 4) | (self.progress.restless > 0)
-        n_merges, price = 0, 0.0
-        for _ in range(4):
-            surplus = int(header["n_live"] - header["max_ids"])
-            slots = np.flatnonzero(nodes["live"] & (nodes["sheltered"] <= review) & (due | (surplus > 0)))
-            offers, savings = np.empty((len(slots), 3), np.int64), np.empty(len(slots))
-            propose_merges(net, groups, self.scratch, slots, offers, savings)
-            order = np.argsort(-savings, kind="stable")[: max(np.count_nonzero(savings > 0.0), 2 * surplus)]
-            n_lost, paid = accept_merges(net, groups, self.scratch, offers[order], surplus)
-            n_merges, price = n_merges + n_lost, max(price, paid)
-            due[:] = False
-            due[groups.leader[offers[order, 0]]] = True
-            if not n_lost:
-                break
-        self.progress.price = max(price, 0.9 * self.progress.price)
-        nodes["heir"] = groups.leader[nodes["heir"]]
-        nodes["starts"] = np.bincount(groups.leader, nodes["starts"], n_slots)
-        if n_merges:
-            labels = self.tape.steps["slot"][: self._n_held()]
-            labels[:] = groups.leader[labels]
-            ends[:, ::2] = groups.leader[ends[:, ::2]]
+        sketches = signatures(net, Q["depth"])
+
+        def offers_of(slots: IntArray, forced: bool) -> tuple[IntArray, FloatArray]:
+            partners, gaps = np.empty(len(slots), np.int64), np.empty(len(slots))
+            find_partners(net, self.scratch, sketches, slots, forced, partners, gaps)
+            offers = np.column_stack((slots, partners, np.zeros_like(slots)))[partners >= 0]
+            small, large = nodes["visits"][offers[:, :2]].T
+            costs = gaps[partners >= 0] * (0.5 * small * large / (small + large) if forced else np.minimum(small, 16.0))
+            order = np.argsort(costs, kind="stable")
+            return offers[order], costs[order]
+
+        due = (review - nodes["born"] < 8) | (np.arange(n_slots) % 4 == review % 4) | (progress.restless > 0)
+        offers, _ = offers_of(np.flatnonzero(nodes["live"] & (nodes["sheltered"] <= review) & due), False)
+        effort = header["effort"].item()
+        judge_merges(net, self.tape, self.scratch, self._trellis, visits, offers, Q["judge"] * (effort - progress.reviewed_effort) + 5000.0)
+        progress.allowance += header["effort"].item() - effort
+        progress.reviewed_effort = header["effort"].item()
+        absorb(net, offers[offers[:, 2] > 0])
+        progress.price *= 0.9
+        if (surplus := header["n_live"] - header["max_ids"]) > 0:
+            offers, costs = offers_of(np.flatnonzero(nodes["live"]), True)
+            absorb(net, offers[:surplus])
+            progress.price = max(progress.price, costs[:surplus].max())
+        if header["n_live"] < n_live:
+            labels, heirs = self.tape.steps["slot"][: self._n_held()], nodes["heir"].copy()
+            labels[:] = heirs[labels]
+            ends[:, ::2] = heirs[ends[:, ::2]]
         set_edges(self.make_room(0, 0), ends, amounts)
-        return n_merges
+        return n_live - int(header["n_live"])
 
     def _split(self, bounds: IntArray, times: IntArray) -> tuple[int, int]:
         n_visits = np.diff(bounds[:-1])
