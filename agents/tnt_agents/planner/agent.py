@@ -1,0 +1,256 @@
+"""The agent: Stable-Baselines3's calls around a growing map and the plans made on it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Real
+from os import PathLike
+from typing import Any, Self
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector.utils import concatenate, create_empty_array
+
+from tnt_agents.planner.plan import Plan
+from tnt_agents.planner.tasks import places_like, towards, without_rewards
+from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.envs.checks import whole_number
+from tnt_gym.learners.base import START, Tracker
+from tnt_gym.learners.growing.model import Experience, GrowingTNT
+from tnt_gym.learners.growing.tape import UNLINKED
+from tnt_gym.storage import build_space, describe_space, read_archive, take, write_archive
+
+KIND = "BeliefPlanner"
+MAX_GAMMA = 0.9999
+MAX_REWARD = 1e30
+CURIOUS_GAMMA = 0.95
+WORK_PER_STEP = 2000
+"""What a step earns for planning, in outcomes read. Counting work, not time, gives the same agent on any machine."""
+PATIENCE = 16
+"""Steps between two looks ahead, at the least."""
+
+
+@dataclass(eq=False)
+class Beliefs:
+    """The `state` of `predict`: a belief for each env, and the moves last returned. Each call advances it in place."""
+
+    model: GrowingTNT
+    tracker: Tracker
+    moves: IntArray
+
+
+class BeliefPlanner:
+    """Learns a map of the env with its rewards and endings, plans on it, and acts on its whole belief.
+
+    Args:
+        env: A single Gymnasium env, with any spaces that `TNTObservationWrapper` takes.
+        seed: Seeds the map, the breaking of ties and the first reset of the env.
+        gamma: The discount.
+        max_nodes: The capacity of the map. In a continuous world it sets the grain.
+
+    Attributes:
+        model: The `GrowingTNT` that it learns.
+        tracker: Its belief in the env that it learns on.
+    """
+
+    def __init__(
+        self, env: gym.Env[Any, Any], *, seed: int = 0, gamma: float = 0.99, max_nodes: int | None = None
+    ) -> None:
+        _check_env(env)
+        self._build(GrowingTNT(env.observation_space, env.action_space, max_nodes=max_nodes, seed=seed), seed, gamma, 0)
+        self.set_env(env)
+
+    def set_env(self, env: gym.Env[Any, Any]) -> None:
+        """Learn on `env` from now on, beginning with a reset. Its spaces must be the agent's."""
+        _check_env(env)
+        for name in ("observation_space", "action_space"):
+            theirs, ours = getattr(env, name), getattr(self, name)
+            if describe_space(theirs) != describe_space(ours):
+                raise ValueError(f"the env's {name} is {theirs}, and the agent's {ours}")
+        self.env: gym.Env[Any, Any] | None = env
+        self._reset_seed: int | None = self.seed + self.num_timesteps
+        self._in_episode = False
+
+    def learn(self, total_timesteps: int, progress_bar: bool = False) -> Self:
+        """Take this many steps more, for reward and for what might bring more. A call goes on in mid-episode."""
+        return self._train(total_timesteps, False, progress_bar)
+
+    def explore(self, total_timesteps: int, progress_bar: bool = False) -> Self:
+        """Take this many steps more, towards what the map knows least. Rewards are noted, but not sought."""
+        return self._train(total_timesteps, True, progress_bar)
+
+    def set_goal(self, observation: Any) -> None:
+        """Plan for the place that looks like `observation` in place of the env's rewards. None goes back to those."""
+        row = None if observation is None else self.model.observations.encode(observation)
+        if row is not None and not places_like(self.model, self.model.experience(), row).any():
+            raise ValueError(f"no place on the map looks like {observation!r}: explore first")
+        self._goal, self._best, self._guide = row, None, None
+
+    def predict(
+        self, observation: Any, state: Beliefs | None = None, episode_start: Any = None, deterministic: bool = False
+    ) -> tuple[Any, Beliefs]:
+        """Return the best known action for an observation, or the actions for a batch, and the state to pass back.
+
+        The state holds the belief, and assumes that the action is taken. The map learns nothing. Equally good actions
+        are drawn at random unless `deterministic`.
+        """
+        rows, batched = self._encode(observation)
+        starts = np.zeros(len(rows), bool) if episode_start is None else np.ravel(episode_start).astype(bool)
+        if len(starts) != len(rows):
+            raise ValueError(f"episode_start has {len(starts)} entries for {len(rows)} observations")
+        if state is None:
+            state = Beliefs(self.model, self.model.tracker(len(rows)), np.full(len(rows), UNLINKED))
+        elif not isinstance(state, Beliefs) or state.model is not self.model or len(state.moves) != len(rows):
+            raise ValueError("state must be None, or what this agent's predict returned for as many observations")
+        state.tracker.step_all(rows, np.where(starts, START, state.moves), False)
+        scores = state.tracker.beliefs() @ self._best_plan().worth
+        if not deterministic:
+            scores = (scores == scores.max(axis=1, keepdims=True)) + self._predict_rng.random(scores.shape)
+        state.moves = scores.argmax(axis=1)
+        actions = [self.model.actions.decode(move) for move in state.moves.tolist()]
+        batch: Any = create_empty_array(self.action_space, len(actions)) if batched else None
+        return concatenate(self.action_space, actions, batch) if batched else actions[0], state
+
+    @property
+    def action_values(self) -> FloatArray:
+        """A copy of the Q values that `predict` weighs by its belief: rows by node id, columns by action code."""
+        return self._best_plan().worth[: self.model.n_ids].copy()
+
+    def route(self) -> list[int]:
+        """Return the node ids from the agent's place in its env onwards, the way that `predict` would likeliest go.
+
+        While `learn` or `explore` is running, it is the way that they are going.
+        """
+        if self._node is None:
+            return []
+        plan = self._guide if self._running and self._guide else self._best_plan()
+        live = set(self.model.nodes.tolist())
+        return [node for node in plan.route(self._node, plan is self._guide) if node in live]
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the agent, with its map and goal, to one .npz file at exactly `path`."""
+        settings, arrays = self.model._state()
+        spaces = [describe_space(space) for space in (self.observation_space, self.action_space)]
+        meta = {"spaces": spaces, "map": settings, "seed": self.seed, "gamma": self.gamma, "steps": self.num_timesteps}
+        write_archive(path, KIND, meta, arrays if self._goal is None else {**arrays, "goal": self._goal})
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], env: gym.Env[Any, Any] | None = None) -> Self:
+        """Open a saved agent. It can predict without an env, and goes on learning with one."""
+        kind, meta, arrays = read_archive(path)
+        if kind != KIND:
+            raise ValueError(f"{path} holds a {kind}, not a {KIND}")
+        agent = cls.__new__(cls)
+        try:
+            observation_space, action_space = map(build_space, meta["spaces"])
+            model = GrowingTNT._restore(observation_space, action_space, dict(meta["map"]), arrays)
+            agent._build(model, meta["seed"], meta["gamma"], whole_number("steps", meta["steps"], 0))
+            if "goal" in arrays:
+                agent._goal = take(arrays, "goal", np.float64, (model.observations.width,), -1e101, 1e101)
+                symbols = agent._goal[model.observations.n_numbers :]
+                if ((symbols < 0) | (symbols >= model.observations.symbol_sizes)).any():
+                    raise ValueError("its goal is outside the observation space")
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            raise ValueError(f"{path} does not hold a usable agent: {error}") from error
+        if env is not None:
+            agent.set_env(env)
+        return agent
+
+    def _build(self, model: GrowingTNT, seed: int, gamma: float, steps: int) -> None:
+        if not isinstance(gamma, Real) or not 0 < gamma <= MAX_GAMMA:
+            raise ValueError(f"gamma must be above 0 and at most {MAX_GAMMA}, not {gamma!r}")
+        self.model, self.tracker = model, model.tracker()
+        self.observation_space, self.action_space = model.observation_space, model.action_space
+        self.seed, self.gamma, self.num_timesteps = whole_number("seed", seed, 0), float(gamma), steps
+        self.env = None
+        self._rng, self._predict_rng = np.random.default_rng([self.seed, steps]).spawn(2)
+        self._goal: FloatArray | None = None
+        self._node: int | None = None
+        self._best: Plan | None = None  # what `predict` follows; it depends on the map and the goal alone
+        self._guide: Plan | None = None  # what `learn` or `explore` follows
+        self._best_at = self._map_at = self._next_look = self._next_plan = 0
+        self._curious = self._running = False
+
+    def _encode(self, observation: Any) -> tuple[FloatArray, bool]:
+        """Return the rows of one observation or of a batch, and whether it was a batch."""
+        try:
+            return self.model.observations.encode(observation)[None], False
+        except ValueError as fault:
+            try:
+                return self.model.observations.encode_many(observation), True
+            except ValueError as batch_fault:
+                raise ValueError(f"{fault}; and as a batch: {batch_fault}") from None
+
+    def _task(self) -> Experience:
+        seen = self.model.experience()
+        return seen if self._goal is None else towards(seen, places_like(self.model, seen, self._goal))
+
+    def _best_plan(self) -> Plan:
+        if self._best is None or self._best_at != self.model.steps_learned or self._best.size != self.model.n_ids:
+            self._best = Plan(self._task(), self.model.n_ids, self.model.actions.n, self.gamma)
+            self._best_at = self.model.steps_learned
+        return self._best
+
+    def _train(self, steps: int, curious: bool, progress_bar: bool) -> Self:
+        steps = whole_number("total_timesteps", steps, 0)
+        if self.env is None:
+            raise ValueError("this agent has no env to learn on: pass one to load() or set_env()")
+        if curious != self._curious:
+            self._curious, self._guide = curious, None
+        self._running = True
+        try:
+            if progress_bar:
+                from rich.console import Console
+                from rich.progress import track
+
+                for done in track(range(0, steps, 1000), "learning", console=Console(stderr=True)):
+                    self._run(self.env, min(1000, steps - done))
+            else:
+                self._run(self.env, steps)
+        finally:
+            self._running = False
+        self._best_plan()
+        return self
+
+    def _run(self, env: gym.Env[Any, Any], steps: int) -> None:
+        """Step the env. After an error it is unknown what the env did, so the next call begins with a reset."""
+        tracker, encode, decode = self.tracker, self.model.observations.encode, self.model.actions.decode
+        row, draw = np.empty(self.model.observations.width), self._rng.random
+        in_episode, self._in_episode = self._in_episode, False
+        for _ in range(steps):
+            if not in_episode:
+                observation, _ = env.reset(seed=self._reset_seed)
+                self._reset_seed = None
+                self._node = tracker.step(encode(observation, row), START, True)[0]
+            beliefs = tracker.beliefs()
+            move = self._current_guide(beliefs.shape[1]).act(beliefs, draw())
+            observation, reward, terminated, truncated, _ = env.step(decode(move))
+            if not -MAX_REWARD <= (reward := float(reward)) <= MAX_REWARD:
+                raise ValueError(f"a reward must be a number within ±{MAX_REWARD:.0e}, not {reward}")
+            self._node = tracker.step(encode(observation, row), move, True, reward, bool(terminated))[0]
+            self.num_timesteps += 1
+            in_episode = not (terminated or truncated)
+        self._in_episode = in_episode
+
+    def _current_guide(self, n_ids: int) -> Plan:
+        """Return the plan to act on, brought up to date as far as the steps so far have paid for."""
+        guide, now, learned = self._guide, self.num_timesteps, self.model.steps_learned
+        changed, self._map_at = learned != self._map_at, learned
+        if guide is None or n_ids > guide.size or (changed and now >= self._next_plan):
+            seen = without_rewards(self.model.experience()) if self._curious else self._task()
+            gamma = CURIOUS_GAMMA if self._curious else self.gamma
+            size = max(n_ids + n_ids // 8 + 8, guide.size if guide else 0)
+            guide = self._guide = Plan(seen, size, self.model.actions.n, gamma, guide)
+            guide.look_ahead()
+            self._next_plan = max(self._next_plan, now - 1024) + guide.work // (4 * WORK_PER_STEP)
+            self._next_look = now + PATIENCE
+        elif now >= self._next_look:
+            guide.work = 0
+            guide.look_ahead()
+            self._next_look = now + max(PATIENCE, guide.work // WORK_PER_STEP)
+        return guide
+
+
+def _check_env(env: Any) -> None:
+    if not isinstance(env, gym.Env):
+        raise ValueError(f"env must be a single Gymnasium env, not {type(env).__name__}")
