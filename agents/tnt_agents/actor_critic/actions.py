@@ -38,7 +38,7 @@ class Actions:
 
 @kernel
 def choose(outputs: FloatArray, noise: FloatArray, discrete: bool, bounds: FloatArray, action: FloatArray) -> int:
-    """Write the action for outputs + noise: the largest of them, whose index is returned, or each scaled to its bounds."""
+    """Write the action for outputs + noise: the largest, whose index is returned, or each scaled to its bounds."""
     best = 0
     if discrete:
         for i in range(len(noise)):

@@ -8,7 +8,7 @@ from tnt_agents.actor_critic.network import END, FAST, Network
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
 
-AVERAGING = 0.01
+AVERAGING = 0.005
 """How far the average moves towards the weights at each update."""
 
 

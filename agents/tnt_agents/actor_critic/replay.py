@@ -34,32 +34,41 @@ CRITIC_WEIGHT, CHOICE_WEIGHT = 3.0, 0.2
 """Of these two losses, beside that of a continuous actor."""
 RATE_STEPS = 8_000
 """By this step the learning rate has halved."""
-DECAY, DECAY_STEPS = 0.35, 4_000
-"""Weight decay is what makes two sensors share one code. It fades, so that a long run can fit finer detail."""
+DECAY, DECAY_STEPS = 0.35, 150
+"""Weight decay keeps rare inputs from being overfit, and helps two sensors to share one code. It fades as data come
+in, to half after this many steps for each input that has varied."""
 LEAST_SPREAD = 1e-6
 
-STATE = np.dtype([*((name, "f8") for name in ("gamma", "rate", "sigma", "low", "high", "spread")), ("steps", "i8")])
-"""Settings; the bounds of any return; the mean size of the TD error, as a share of high − low; the steps seen."""
+STATE = np.dtype(
+    [(name, "f8") for name in ("gamma", "rate", "sigma", "low", "high", "spread")] + [("steps", "i8"), ("varied", "i8")]
+)
+"""Three settings; the bounds of any return; the TD error's mean size, over high − low; counts of steps and inputs."""
 
 
 @kernel
-def _widen(ranges: FloatArray, ids: IntArray, values: FloatArray) -> None:
-    """Stretch each input's range over its value. Where a range holds 0, 0 stays 0, which keeps sparse rows sparse."""
+def _widen(ranges: FloatArray, ids: IntArray, values: FloatArray) -> int:
+    """Stretch each input's range over its value, and count the inputs that vary for the first time.
+
+    Where a range holds 0, 0 stays 0, which keeps sparse rows sparse.
+    """
+    varied = 0
     for k in range(len(ids)):
         i = ids[k]
         if not ranges[i, LOW] <= values[k] <= ranges[i, HIGH]:
+            varied += ranges[i, LOW] == ranges[i, HIGH]
             low = ranges[i, LOW] = min(ranges[i, LOW], values[k])
             high = ranges[i, HIGH] = max(ranges[i, HIGH], values[k])
             origin = ranges[i, ORIGIN] = min(max(0.0, low), high)
             ranges[i, SCALE] = INPUT_SIZE / max(high - origin, origin - low, 1e-30)
+    return varied
 
 
 @kernel
-def _pick(memory: Memory, newest: int, held: int, draws: FloatArray, picks: IntArray) -> None:
-    """Choose BATCH slots that a step followed, at ages held·u³ so that recent ones come more often, then the next slots."""
+def _pick(memory: Memory, newest: int, held: int, ages: FloatArray, picks: IntArray) -> None:
+    """Choose BATCH slots that a step followed, then the slots after them. `ages` are shares of the `held` slots."""
     slots = len(memory.steps)
     for row in range(BATCH):
-        slot = (newest - 1 - int(held * draws[row] ** 3)) % slots
+        slot = (newest - 1 - int(held * ages[row])) % slots
         while memory.steps[slot].event == STARTED:
             slot = (slot + 1) % slots
         picks[row], picks[BATCH + row] = slot, (slot + 1) % slots
@@ -112,7 +121,7 @@ def _step(arguments: Any, ids: IntArray, values: FloatArray, news: tuple[float, 
     network, memory = Network(*arguments[0]), Memory(*arguments[1])
     (row_ids, row_values), (live, discrete, bounds, action), (ranges, adam, picks, record) = arguments[2:]
     (reward, event, critic), state, n = news, record[0], live.shape[1]
-    _widen(ranges, ids, values)
+    state.varied += _widen(ranges, ids, values)
     room = len(memory.steps) - 1
     held = min(memory.filled[0], room)
     slot = remember(memory, ids, values, reward, event, critic)
@@ -135,7 +144,8 @@ def _step(arguments: Any, ids: IntArray, values: FloatArray, news: tuple[float, 
     if learning:
         _write_errors(clear_errors(network, BATCH), outputs, memory, picks, live, discrete, state)
         backward(network, row_ids, row_values, BATCH)
-        rate, decay = state.rate / (1 + state.steps / RATE_STEPS), DECAY / (1 + (state.steps / DECAY_STEPS) ** 2)
+        rate = state.rate / (1 + state.steps / RATE_STEPS)
+        decay = DECAY / (1 + (state.steps / (DECAY_STEPS * max(state.varied, 1))) ** 2)
         descend(network, Adam(*adam), row_ids[:BATCH], state.steps, rate, decay)
     return True
 
@@ -143,7 +153,7 @@ def _step(arguments: Any, ids: IntArray, values: FloatArray, news: tuple[float, 
 class ReplayRule(Rule):
     """Hidden units are tanh, but the top layer of several is linear. Predictions use the average of recent weights."""
 
-    defaults = {"gamma": 0.96, "learning_rate": 2e-3, "exploration": 0.18, "init_scale": 1.0}  # noqa: RUF012
+    defaults = {"gamma": 0.98, "learning_rate": 2e-3, "exploration": 0.18, "init_scale": 1.0}  # noqa: RUF012
     batch = 2 * BATCH + 1
     step_kernel = staticmethod(_step)
 
@@ -155,7 +165,9 @@ class ReplayRule(Rule):
         self._adam = Adam(
             np.zeros_like(weights), np.zeros_like(weights), weights.copy(), np.zeros(inputs.width, np.int64)
         )
-        self._state = np.array([(settings.gamma, settings.learning_rate, settings.exploration, 0, 0, 0.02, 0)], STATE)
+        self._state = np.array(
+            [(settings.gamma, settings.learning_rate, settings.exploration, 0, 0, 0.02, 0, 0)], STATE
+        )
 
     @property
     def policy(self) -> Network:
@@ -175,12 +187,13 @@ class ReplayRule(Rule):
         return build(layers, [1.0] * (depth - 1) + [0.25], squashed, self.batch)
 
     def noise(self, rng: np.random.Generator, n: int) -> FloatArray:
-        """Gumbel noise makes a choice a softmax. Laplace noise has the tails to leave a wall that an actor runs into."""
+        """Gumbel noise makes a choice a softmax. Laplace noise has tails that free an actor stuck at a bound."""
         sigma, shape = self.settings.exploration, (n, self.actions.n_outputs)
         return rng.gumbel(0, sigma, shape) if self.actions.discrete else rng.laplace(0, sigma / math.sqrt(2), shape)
 
     def draw(self, n: int) -> FloatArray:
-        return np.hstack([self.noise(self.rng, n), self.rng.random((n, BATCH))])
+        """An age is a product of two uniform numbers: recent steps come more often, yet are not overfit."""
+        return np.hstack([self.noise(self.rng, n), self.rng.random((2, n, BATCH)).prod(axis=0)])
 
     def extras(self) -> tuple[Any, ...]:
         return self.ranges, tuple(self._adam), np.zeros(self.batch, np.int64), self._state
@@ -195,9 +208,8 @@ class ReplayRule(Rule):
         self.network.weights[:] = self._adam.average
         bounds = take(arrays, "input_bounds", np.float32, (len(self.ranges), 2), -LIMIT, LIMIT)
         seen = np.flatnonzero(bounds[:, LOW] <= bounds[:, HIGH])
-        for side in (LOW, HIGH):
-            _widen(self.ranges, seen, bounds[seen, side])
         state, largest = self._state[0], LIMIT / (1 - self.settings.gamma)
         state["low"], state["high"] = take(arrays, "return_bounds", np.float64, (2,), -largest, largest)
         state["spread"] = take(arrays, "td_spread", np.float64, (), LEAST_SPREAD / 2)
+        state["varied"] = sum(_widen(self.ranges, seen, bounds[seen, side]) for side in (LOW, HIGH))
         state["steps"] = steps
