@@ -12,6 +12,7 @@ from PIL import Image
 
 from tnt_gym import TNTObservationWrapper
 from tnt_gym.experiments import watch as watching
+from tnt_gym.experiments.plugins import find_agent
 from tnt_gym.experiments.watch import watch
 from tnt_gym.rendering import theme
 from tnt_gym.rendering.dashboard import MAP, SIZE, WORLD
@@ -190,6 +191,25 @@ def test_record(tmp_path, env_id, agent):
     with Image.open(tmp_path / "new" / "a.gif") as gif:
         assert (gif.size, gif.n_frames) == (SIZE, 6)
     assert not pygame.display.get_surface()
+
+
+def test_the_planner_is_shown_with_its_route_and_is_not_disturbed(tmp_path, monkeypatch):
+    viewers, routes, render = set(), [], Viewer.render
+
+    def spying(viewer):
+        viewers.add(viewer)
+        routes.append(len(where(frame := render(viewer), MAP, theme.ROUTE)))
+        return frame
+
+    monkeypatch.setattr(Viewer, "render", spying)
+    monkeypatch.setattr(watching, "_LEARNING_FRAMES", 4)
+    monkeypatch.setattr(watching, "_WALKING_FRAMES", 8)
+    watch("NoisyMaze-5x5-v0", **{**RUN, "agent": "planner", "steps": 3000, "record": tmp_path / "a.gif"})
+    (viewer,) = viewers
+    assert max(routes) > 100
+    assert viewer.record.accuracy.recent > 0.7
+    unwatched = find_agent("planner")(gym.make("NoisyMaze-5x5-v0"), seed=0).learn(3000)
+    assert_array_equal(viewer.agent.model.prototypes, unwatched.model.prototypes)
 
 
 def test_a_window_runs_for_its_steps_or_until_it_is_closed(frames, monkeypatch):

@@ -20,8 +20,9 @@ class Controls:
 
     def __init__(self, subject: Any, world: GridEnv | None) -> None:
         self._subject, self._world = subject, world
-        n_states = subject.env.metadata.get("n_states", 0)
-        self.speed: float = min(SPEEDS[3:-1], key=lambda speed: abs(math.log(speed / (1 + 3 * n_states))))
+        steps_a_state = 3 if world is None or world.symbols is None else 15  # the map then forms in about 20 s
+        wanted = 1 + steps_a_state * (subject.env.metadata.get("n_states") or 0)
+        self.speed: float = min(SPEEDS[3:-1], key=lambda speed: abs(math.log(speed / wanted)))
         self.paused = self.zoomed = self.quit = False
         self.action: int | None = None
         """What the user wants the next step to do."""
