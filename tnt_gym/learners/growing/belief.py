@@ -55,10 +55,11 @@ def predict(net: Network, scratch: Scratch, belief: Any, move: int, held: tuple[
     n_reached, leap, held_mass = 0, 0.0, 0.0
     for n in range(len(belief)):
         slot, weight = belief[n].slot, belief[n].weight
-        own, pooled, unknown = count_weights(net, slot, move, 1.0 if slot == held[0] else 0.0)
+        own, usual, pooled = count_weights(net, slot, move, 1.0 if slot == held[0] else 0.0)
         n_reached = _spread(net, scratch, row_index(net, slot, net.header[0].n_moves), weight * pooled, n_reached)
         n_reached = _spread(net, scratch, row_index(net, slot, move), weight * own, n_reached)
-        leap += weight * unknown
+        scratch.mass[np.uint32(net.rows[row_index(net, slot, move)].usual)] += weight * usual
+        leap += weight * pooled
         if slot == held[0]:
             held_mass = weight * (own + pooled)
     leap *= leap_chance(net)

@@ -32,37 +32,38 @@ def remove_node(net: Network, slot: int) -> None:
 
 
 @kernel(_nrt=False)
-def assign_ids(net: Network, scratch: Scratch) -> None:
-    """Establish the nodes that have passed their trial, and lend each of the others the id of the nearest node."""
+def assign_ids(net: Network, scratch: Scratch, least_visits: float) -> None:
+    """Establish the nodes that have passed their trial, and lend each other one the id of the nearest node.
+
+    A node passes when it has enough visits and either stands apart or has outlived a review without shelter. Nodes
+    with under `least_visits` are passed over.
+    """
     header = net.header[0]
     for slot in range(header.n_slots):
         node = net.nodes[slot]
-        if node.live and not node.established and node.visits >= header.p[16] and node.sheltered < header.review:
-            establish(net, slot)
-    for slot in range(header.n_slots):
-        node = net.nodes[slot]
-        if not node.live or node.established:
+        if not node.live or node.established or node.visits < least_visits:
             continue
         look_of(net, slot, scratch.point)
         cost_everywhere(net, scratch.point, 1.0, scratch.costs)
         lowest, parent = NOWHERE, node.id
         for other in range(header.n_slots):
-            if scratch.costs[other] < lowest + 1.0 and net.nodes[other].established:
-                cost = scratch.costs[other] - (net.nodes[other].id == parent)  # among look-alikes, the one it left
+            if scratch.costs[other] < lowest + 0.5 and net.nodes[other].established:
+                cost = scratch.costs[other] - 0.5 * (net.nodes[other].id == parent)  # of look-alikes, the one it left
                 if cost < lowest:
                     lowest, node.id = cost, net.nodes[other].id
-        if lowest >= header.novel_cost:
+        apart, proven = lowest > header.p[28], node.sheltered < header.review and node.visits >= 2 * header.p[16]
+        if lowest >= header.novel_cost or proven or (apart and node.visits >= header.p[16]):
             establish(net, slot)
 
 
 @kernel(**TIGHT)
 def drop_unvisited(net: Network, scratch: Scratch) -> None:
     """Remove the nodes that no step is labelled with."""
-    orphans = False
-    for slot in range(net.header[0].n_slots):
+    header, orphans = net.header[0], False
+    for slot in range(header.n_slots):
         node = net.nodes[slot]
         if node.live and node.visits <= 0.0:
             orphans |= node.established
             remove_node(net, slot)
-    if orphans:
-        assign_ids(net, scratch)
+    if orphans or header.n_ids < header.max_ids or header.n_freed:
+        assign_ids(net, scratch, 0.0 if orphans else header.p[16])

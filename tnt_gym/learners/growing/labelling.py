@@ -52,7 +52,7 @@ def empty_trellis() -> Trellis:
 @kernel(**INLINE)
 def _birth_cost(net: Network) -> float:
     """Return the cost of a point at a node made for it: that of a typical point of a node seen once before."""
-    return net.header[0].p[4] * net.header[0].n_axes
+    return net.header[0].n_axes * (0.5 if net.header[0].grain == 1.0 else net.header[0].p[4] * net.header[0].grain)
 
 
 @kernel(**INLINE, fastmath=FAST)
@@ -131,10 +131,10 @@ def filter_stretch(
 @kernel(**INLINE)
 def follow(net: Network, slot: int, move: int, values: Any, held_out: float) -> tuple[float, float, float]:
     """Return Σⱼ P(j | slot, move) · values[j] over known edges, the part of one count in it, and that of a leap."""
-    own, pooled, unknown = count_weights(net, slot, move, held_out)
-    known = own * row_dot(net, row_index(net, slot, move), values)
+    own, usual, pooled = count_weights(net, slot, move, held_out)
+    known = own * row_dot(net, row_index(net, slot, move), values) + usual * values[net.rows[row_index(net, slot, move)].usual]
     known += pooled * row_dot(net, row_index(net, slot, net.header[0].n_moves), values)
-    return known, own + pooled, unknown * leap_chance(net)
+    return known, own + pooled, pooled * leap_chance(net)
 
 
 @kernel(**TIGHT, fastmath=FAST)
@@ -196,6 +196,7 @@ def label(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, limit: f
     Return the steps replayed, and whether it stopped early because the network needs more room.
     """
     header, clock, replayed, n_live = net.header[0], tape.clock[0], 0, net.header[0].n_live
+    turn = False
     while clock.labelled < clock.now or header.effort < limit:
         if header.n_live > n_live + 16:
             drop_unvisited(net, scratch)
@@ -210,14 +211,19 @@ def label(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, limit: f
             for _ in range(CONTEXT):
                 if step_at(tape, time).back and not pinned(tape, time - step_at(tape, time).back):
                     time -= step_at(tape, time).back
+        elif turn and clock.now > 24576 and uniform(header) < header.p[32]:
+            time, most = clock.now - 1 - int(8192 * uniform(header)), BLOCK
+            turn = False
         else:
             if clock.cursor >= clock.now:
                 clock.cursor, clock.sweep = 0, clock.sweep + 1
+            turn = False
             time = max(clock.cursor, oldest(tape))
             clock.cursor, replayed = time + 1, replayed + 1
             header.effort += 0.125
             if step_at(tape, time).sweep == clock.sweep & 255 or pinned(tape, time):
                 continue
+            turn = True
             most = BLOCK - int(64 * uniform(header))  # so that stretches end in new places in each sweep
         _relabel_stretch(net, tape, scratch, trellis, time, most)
     drop_unvisited(net, scratch)

@@ -102,6 +102,26 @@ def find_partners(
 
 
 @kernel(**TIGHT)
+def _future_advantage(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time: int, pair: tuple[int, int]) -> float:
+    """Return log P(steps from `time` on | first node before) / P(the same | second), as far ahead as it changes."""
+    reach, first = 2, trellis.beliefs[-1]
+    while True:
+        n_steps = follow_stream(tape, trellis, time, reach)
+        advantage = filter_stretch(net, tape, scratch, trellis, n_steps, pair[0], False)
+        n_first = trellis.sizes[n_steps]
+        for k in range(n_first):
+            first[k] = trellis.beliefs[n_steps, k]
+        advantage -= filter_stretch(net, tape, scratch, trellis, n_steps, pair[1], False)
+        overlap = 0.0
+        for other in trellis.beliefs[n_steps, : trellis.sizes[n_steps]]:
+            for share in first[:n_first]:
+                overlap += min(share.weight, other.weight) if share.slot == other.slot else 0.0
+        if overlap > net.header[0].p[31] or abs(advantage) > 8.0 or n_steps < reach or reach >= net.header[0].p[20]:
+            return advantage
+        reach *= 3
+
+
+@kernel(**TIGHT)
 def _loss_at(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time: int, pair: tuple[int, int]) -> float:
     """Return log P(steps from `time` on | steps before), less the same had the pair been one node at `time`."""
     header, step, first, n_steps = net.header[0], step_at(tape, time), time, 0
@@ -121,12 +141,11 @@ def _loss_at(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time:
         prior = (prior_a + leap * share) / (prior_a + prior_b + leap)
     elif step.move == START:
         prior = (a.starts - (step.slot == pair[0]) + share) / max(a.starts + b.starts, 1.0)
-    n_steps = follow_stream(tape, trellis, time + step.ahead, int(header.p[20]) if step.ahead else 0)
-    advantage = 0.0  # log P(this step and the next | first node) / P(the same | second node)
-    for slot, sign in ((pair[0], 1.0), (pair[1], -1.0)):
-        to_point(net, tape.rows[place_of(tape, time)], scratch.point)
-        advantage -= sign * held_out_cost(net, scratch.point, slot, slot == step.slot)
-        advantage += sign * filter_stretch(net, tape, scratch, trellis, n_steps, slot, False)
+    to_point(net, tape.rows[place_of(tape, time)], scratch.point)
+    advantage = held_out_cost(net, scratch.point, pair[1], pair[1] == step.slot)
+    advantage -= held_out_cost(net, scratch.point, pair[0], pair[0] == step.slot)
+    if step.ahead:
+        advantage += _future_advantage(net, tape, scratch, trellis, time + step.ahead, pair)
     odds = math.exp(min(max(advantage, -50.0), 50.0))
     prior = min(max(prior, 1e-3 * share), 1.0 - 1e-3 * (1.0 - share))
     return math.log((prior * odds + 1.0 - prior) / (share * odds + 1.0 - share))

@@ -37,7 +37,7 @@ NODE = np.dtype(
     ],
     align=True,
 )
-ROW = np.dtype([("first", "i4"), ("size", "i4"), ("room", "i4"), ("total", "f8")], align=True)
+ROW = np.dtype([("first", "i4"), ("size", "i4"), ("room", "i4"), ("usual", "i4"), ("total", "f8")], align=True)
 EDGE = np.dtype([("target", "i8"), ("count", "f8"), ("reward", "f8"), ("ended", "f8")], align=True)
 HEADER = np.dtype(
     [
@@ -56,10 +56,13 @@ HEADER = np.dtype(
         ("visits", "f8"),
         ("starts", "f8"),
         ("start_spread", "f8"),  # pseudo-count of episode starts shared out among all nodes
+        ("usual_share", "f8"),  # the weights of the mixture in `transitions`
+        ("pooled_share", "f8"),
+        ("grain", "f8"),  # the mean squared residual per axis that the lens is scaled for
         ("novel_cost", "f8"),  # an observation that costs this much at every node is a new place for certain
         ("effort", "f8"),  # work done, in units of some 20 ns, so that a budget gives the same model on any machine
         ("random", "u8"),
-        ("p", "f8", 32),
+        ("p", "f8", 40),
     ],
     align=True,
 )

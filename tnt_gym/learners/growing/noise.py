@@ -8,110 +8,165 @@ from tnt_gym.learners.growing.network import FAST, Network
 from tnt_gym.learners.growing.tape import Tape
 
 FEW_AXES = 4
-"""Up to this many independent numbers are all kept. Of more, only the axes that carry signal are."""
+"""Up to this many independent numbers are all kept. Of more, only the axes that the past predicts are."""
+GRAIN = [30.0]
+"""In a continuum the lens is this much sharper than the residuals, so that the nearest node nearly always wins."""
 
 
 def recent_places(tape: Tape) -> IntArray:
     """Return the places of the latest steps: enough for a covariance, few enough to be quick."""
     now, width = int(tape.clock[0]["now"]), tape.rows.shape[1]
-    return np.arange(max(now - min(len(tape.steps), 8192 if width <= 64 else 4096), 0), now) & (len(tape.steps) - 1)
+    return np.arange(max(now - (4096 if width <= 64 else 2048), 0), now) & (len(tape.steps) - 1)
 
 
-def fit_lens(net: Network, tape: Tape) -> None:
-    """Set the axes along which the noise around the nodes has unit variance.
+class Scatter:
+    """Covariances of the latest numbers on the tape, each number in units of its typical change."""
 
-    Half the covariance of successive differences bounds the noise from above. It serves as the prior, and as the
-    whole estimate before there are nodes. Every step is equivariant under affine maps of the observations.
-    """
-    header = net.header[0]
-    places = recent_places(tape)
-    n_numbers = int(header["n_numbers"])
-    numbers, steps = tape.rows[places, :n_numbers], tape.steps[places]
-    live = np.flatnonzero(net.nodes["live"][: header["n_slots"]])
-    visits = net.nodes["visits"]
-    means = net.sums[live] / visits[live, None]
-    origin = np.median(numbers[:: 1 + len(numbers) // 64], axis=0)
-    gaps = np.where(steps["back"] > 0, steps["back"], 1)
-    later = np.flatnonzero(np.arange(len(places)) >= gaps)[-2048:]
-    differences = numbers[later] - numbers[later - gaps[later]]
-    units = _units(differences, means - origin)
-    varying = np.flatnonzero(units > 0.0)
-    net.lens[:], header["n_axes"] = 0.0, 0
-    if not len(varying):
-        return
+    def __init__(self, net: Network, tape: Tape) -> None:
+        header, places = net.header[0], recent_places(tape)
+        numbers, steps = tape.rows[places, : header["n_numbers"]], tape.steps[places]
+        live = np.flatnonzero(net.nodes["live"])
+        visits = net.nodes["visits"][live]
+        means = net.sums[live] / visits[:, None]
+        self.origin = np.median(numbers[:: 1 + len(numbers) // 64], axis=0)
+        later = np.flatnonzero(np.arange(len(steps)) >= np.maximum(steps["back"], 1))
+        earlier = later - np.maximum(steps["back"][later], 1)
+        units = _units((numbers[later] - numbers[earlier])[-512:], means - self.origin)
+        self.varying = np.flatnonzero(units > 0.0)
+        self.units = units[self.varying]
+        self.n_pairs = len(later)
+        numbers, means = self._scaled(numbers), self._scaled(means)
+        moves, labels = steps["move"][later].astype(np.int64), steps["slot"].astype(np.int64)
 
-    def scatter(values: FloatArray, weights: FloatArray, limit: float) -> FloatArray:
-        return _scatter(np.ascontiguousarray(np.clip(values[:, varying] / units[varying], -limit, limit)), weights)
+        differences = np.clip(numbers[later] - numbers[earlier], -1e3, 1e3)
+        self.bound = _scatter(differences, moves - moves.min(initial=0), 1.0) / max(2 * len(later), 1)
+        """Half the covariance of successive differences under each action, which the noise cannot exceed."""
 
-    bound = scatter(differences, np.full(len(later), 0.5 / max(len(later), 1)), 1e3)
-    shared = np.flatnonzero((steps["slot"] >= 0) & (visits[steps["slot"]] > 1.0))
-    slots = steps["slot"][shared]
-    residuals = numbers[shared] - net.sums[slots] / visits[slots, None]
-    prior_weight = len(varying) + header["p"][17]
-    noise = scatter(residuals, visits[slots] / (visits[slots] - 1.0), 1e3) + prior_weight * bound
-    noise /= len(shared) + prior_weight
-    shares = visits[live] / max(header["visits"], 1.0)
-    signal = scatter(means - origin, shares, 1e4)
-    middle = shares @ np.clip((means - origin)[:, varying] / units[varying], -1e4, 1e4)
-    signal -= np.outer(middle, middle)
+        known = np.flatnonzero(labels >= 0)
+        nodes = np.searchsorted(live, labels[known])
+        known, nodes = known[visits[nodes] > 1.0], nodes[visits[nodes] > 1.0]
+        residuals = np.clip(numbers[known] - means[nodes], -1e3, 1e3) * np.sqrt(1.0 + 1.0 / (visits[nodes, None] - 1.0))
+        prior_weight = len(self.varying) + 2.0
+        self.noise = _scatter(residuals, np.zeros_like(nodes), np.inf) + prior_weight * self.bound
+        self.noise /= len(known) + prior_weight
 
-    variances, axes = np.linalg.eigh(noise + 1e-9 * signal)
-    keep = variances > 1e-12 * variances[-1]
-    axes = axes[:, keep] / np.sqrt(variances[keep])
-    if axes.shape[1] > FEW_AXES:
-        chance = (np.sqrt(len(live)) + np.sqrt(axes.shape[1])) ** 2 / max(header["visits"], 1.0)
-        axes = axes @ _signal_axes(axes.T @ signal @ axes, axes.T @ bound @ axes, chance, len(later))
-    axes = axes[:, : len(net.lens) - 1]
-    header["n_axes"] = axes.shape[1]
-    net.lens[0], net.lens[1 : 1 + axes.shape[1], varying] = origin, axes.T / units[varying]
+        shares = visits[:, None] / max(header["visits"], 1.0)
+        means = np.clip(means, -1e4, 1e4)
+        means = (means - (shares * means).sum(axis=0)) * np.sqrt(shares)
+        self.signal = _scatter(means, np.zeros_like(live), np.inf)
+
+        # Two steps that leave the same node by the same action are twins.
+        contexts = np.where((moves >= 0) & (labels[earlier] >= 0), labels[earlier] * header["n_moves"] + moves, -1)
+        order = np.argsort(contexts, kind="stable")
+        twins = np.flatnonzero((np.diff(contexts[order]) == 0) & (contexts[order[1:]] >= 0))
+        first, second = order[twins], order[twins + 1]
+        self.n_twins = len(twins)
+        self.gaps_before = np.clip(numbers[earlier[first]] - numbers[earlier[second]], -1e3, 1e3)
+        self.gaps_after = np.clip(numbers[later[first]] - numbers[later[second]], -1e3, 1e3)
+
+    def _scaled(self, values: FloatArray) -> FloatArray:
+        return np.ascontiguousarray(np.clip((values - self.origin)[:, self.varying] / self.units, -1e9, 1e9))
+
+    def persistence(self) -> float:
+        """Return how well the gap between twins survives their step: 0 among true states, near 1 in a continuum."""
+        weights = 1.0 / np.maximum(np.diag(self.noise + self.signal), 1e-300)
+        before, after = self.gaps_before, self.gaps_after
+        squares = (before**2).sum(axis=0) @ weights * ((after**2).sum(axis=0) @ weights)
+        return float((before * after).sum(axis=0) @ weights / np.sqrt(squares)) if squares > 0.0 else 0.0
+
+    def noise_axes(self, sharpest: float) -> FloatArray:
+        """Return axes that whiten the noise, or up to 1/`sharpest` less variance where it passes its bound.
+
+        Every step is equivariant under affine maps of the observations.
+        """
+        variances, axes = np.linalg.eigh(self.noise + 1e-9 * self.signal)
+        keep = variances > 1e-12 * variances[-1]
+        axes = axes[:, keep] / np.sqrt(variances[keep])
+        if axes.shape[1] > FEW_AXES:
+            axes = axes @ np.linalg.qr(self._predictable(axes))[0]
+        ratios, turns = np.linalg.eigh(axes.T @ self.bound @ axes)
+        return axes @ turns / np.sqrt(np.clip(ratios, sharpest, 1.0))
+
+    def _predictable(self, axes: FloatArray) -> FloatArray:
+        """Return the mixtures of `axes` that change slowly, then those that twins agree on; at least two."""
+        spreads, rest = np.linalg.eigh(axes.T @ self.signal @ axes)
+        rest = rest / np.sqrt(1.0 + np.maximum(spreads, 0.0))
+        between_twins = _scatter(self.gaps_after, np.zeros(self.n_twins, np.int64), np.inf) / max(2 * self.n_twins, 1)
+        chosen = []
+        for left, n_samples, least in ((self.bound, self.n_pairs, 2), (between_twins, self.n_twins, 0)):
+            shares, turns = np.linalg.eigh((axes @ rest).T @ left @ (axes @ rest))
+            by_chance = max(1.0 - np.sqrt(2.0 * len(spreads) / max(n_samples, 1)), 0.0) ** 2  # Marchenko and Pastur
+            n_chosen = max(np.count_nonzero(shares < 0.85 * by_chance) if by_chance else 0, least)
+            chosen.append(rest @ turns[:, :n_chosen])
+            rest = rest @ turns[:, n_chosen:]
+        return np.hstack(chosen)
+
+    def standard_axes(self) -> FloatArray:
+        """Return the principal axes of the standardised numbers, scaled so that residuals have variance `GRAIN`."""
+        total = self.noise + self.signal
+        scales = 1.0 / np.sqrt(np.maximum(np.diag(total), 1e-300))
+        variances, axes = np.linalg.eigh(total * scales * scales[:, None])
+        axes = (scales[:, None] * axes[:, variances > 1e-4 * variances[-1]])[:, ::-1]
+        return axes * np.sqrt(GRAIN[0] * axes.shape[1] / np.trace(axes.T @ self.noise @ axes))
+
+
+def fit_lens(net: Network, tape: Tape, crowded: bool, Q) -> None:
+    """Set the axes along which numbers are compared. A `crowded` map has many nodes for its data or its capacity."""
+    header, scatter = net.header[0], Scatter(net, tape)
+    Q["seen"] = scatter.persistence()
+    continuum = header["n_live"] >= min(32, header["max_ids"]) and scatter.persistence() > (0.4 if header["grain"] > 1.0 else Q["enter"])
+    net.lens[:], header["n_axes"], header["grain"] = 0.0, 0, GRAIN[0] if continuum else 1.0
+    if len(scatter.varying):
+        axes = scatter.standard_axes() if continuum else scatter.noise_axes(1.0 if crowded else Q["sharp"])
+        axes = axes[:, : len(net.lens) - 1]
+        header["n_axes"] = axes.shape[1]
+        net.lens[0], net.lens[1 : 1 + axes.shape[1], scatter.varying] = scatter.origin, axes.T / scatter.units
 
 
 def _units(differences: FloatArray, offsets: FloatArray) -> FloatArray:
     """Return the size of each number's typical change, unmoved by outliers; 0 for a number that never varied."""
-    units = np.abs(offsets).max(axis=0, initial=0.0) * 1e-9
+    units = np.abs(offsets).max(axis=0, initial=0.0)
+    units[units < 1e-150] = 0.0
     sizes = np.abs(differences)
-    changing = np.flatnonzero(sizes.any(axis=0))
+    changing = np.flatnonzero((sizes > 1e-150).any(axis=0))
     if len(changing):
         sizes = np.sort(sizes[:, changing], axis=0)
-        units[changing] = sizes[-1 - np.count_nonzero(sizes, axis=0) // 16, np.arange(len(changing))]
+        units[changing] = sizes[-1 - np.count_nonzero(sizes > 1e-150, axis=0) // 16, np.arange(len(changing))]
     return units
 
 
-def _signal_axes(signal: FloatArray, bound: FloatArray, chance: float, n_differences: int) -> FloatArray:
-    """Return the whitened axes along which nodes differ more than by chance, then those that change slowly."""
-    ratios, axes = np.linalg.eigh(signal)
-    distinct = ratios > 2.0 * chance + 0.25
-    chosen, rest = axes[:, distinct][:, ::-1], axes[:, ~distinct]
-    rest = rest / np.sqrt(1.0 + np.maximum(ratios[~distinct], 0.0))
-    speeds, turns = np.linalg.eigh(rest.T @ bound @ rest)
-    slow = np.count_nonzero(speeds < 0.8 - 2.5 * np.sqrt(len(signal) / max(n_differences, 1)))
-    extra = np.linalg.qr(rest @ turns[:, : max(slow, 2 - chosen.shape[1])])[0]
-    return np.hstack((chosen, extra))
-
-
 @kernel(fastmath=FAST)
-def _scatter(values: FloatArray, weights: FloatArray) -> FloatArray:
-    """Return Σₙ weights[n] · values[n] values[n]ᵀ, without waking the threads of a BLAS."""
-    width = values.shape[1]
-    total = np.zeros((width, width))
+def _scatter(values: FloatArray, groups: IntArray, shrinkage: float) -> FloatArray:
+    """Return Σ v vᵀ about the mean of each group, which `shrinkage` extra zeros pull in. No BLAS threads wake."""
+    width, n_groups = values.shape[1], 1
+    for group in groups:
+        n_groups = max(n_groups, group + 1)
+    total, sums, centred = np.zeros((width, width)), np.zeros((n_groups, width + 1)), np.zeros((1, width))
     for n in range(len(values)):
+        sums[groups[n], width] += 1.0
         for i in range(width):
-            scaled = weights[n] * values[n, i]
+            sums[groups[n], i] += values[n, i]
+    for n in range(len(values)):
+        scale = 1.0 / (sums[groups[n], width] + shrinkage)
+        for i in range(width):
+            centred[0, i] = values[n, i] - scale * sums[groups[n], i]
+        for i in range(width):
+            value = centred[0, i]
             for j in range(width):
-                total[i, j] += scaled * values[n, j]
+                total[i, j] += value * centred[0, j]
     return total
 
 
 def fit_penalties(net: Network, tape: Tape, symbol_sizes: IntArray, least: float) -> float:
     """Set the penalties from the share of symbols that differ from their node's, or `least`. Return that share."""
-    places = recent_places(tape)
+    places, now = recent_places(tape), int(tape.clock[0]["now"])
     slots = tape.steps["slot"][places]
     places, slots = places[slots >= 0], slots[slots >= 0]
     n_symbols = len(symbol_sizes)
     wrong = (net.looks[-n_symbols:, slots].T != tape.rows[places, -n_symbols:]).sum(axis=0) / max(len(places), 1)
     others = np.maximum(symbol_sizes - 1.0, 1.0)
-    share = np.minimum(net.header[0]["p"][23] * wrong, 0.01 + tape.clock[0]["now"] / 100_000)
-    share = np.maximum(share, max(least, 0.05 / (tape.clock[0]["now"] + 100.0)))
-    share = np.minimum(share, 0.75 * others / (others + 1.0))
+    # Noise can explain any structure that is not yet found, so it is estimated low, and lower while data are few.
+    share = np.minimum(0.8 * wrong, np.minimum(0.01 + now / 100_000, 0.75 * others / (others + 1.0)))
+    share = np.maximum(share, max(least, 0.05 / (now + 100.0)))
     net.penalties[:] = np.log((1.0 - share) * others / share)
     return float(wrong.mean())

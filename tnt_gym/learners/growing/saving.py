@@ -15,7 +15,7 @@ from tnt_gym.storage import take
 
 HUGE = 2**53
 _HEADER = {"n_axes": np.int64, "n_ids": np.int64, "review": np.int64, "random": np.uint64}
-_HEADER |= {"start_spread": np.float64, "novel_cost": np.float64, "effort": np.float64}
+_HEADER |= {"start_spread": np.float64, "novel_cost": np.float64, "effort": np.float64, "grain": np.float64, "usual_share": np.float64, "pooled_share": np.float64}
 _NODE = ("visits", "starts", "id", "born", "sheltered", "examined", "established")
 _STEP = ("move", "slot", "back", "reward", "ended", "sweep")
 

@@ -17,7 +17,7 @@ from tnt_gym.learners.growing.tape import Tape, label_after, label_before, place
 
 ORIGIN, SYMBOLS, NEXT_MOVE, OUTCOME = range(4)
 """The categories that describe a visit."""
-SAMPLE = 2048
+SAMPLE = 8192
 """A split is judged on at most this many visits."""
 
 
@@ -51,24 +51,44 @@ def room_for_visits(net: Network, n_visits: int) -> Visits:
 
 
 @kernel(**TIGHT)
-def _describe(net: Network, tape: Tape, visits: Visits, point: FloatArray, times: IntArray, stride: int) -> tuple:
+def _scramble(move: int) -> int:
+    """Return a code for a move, such that a sum of a few codes tells which moves they were, in any order."""
+    bits = (move + 4) * 0x2545F4914F6CDD1D
+    return (((bits ^ (bits >> 29)) * 0x2545F4914F6CDD1D) >> 8) & (2**52 - 1)
+
+
+@kernel(**TIGHT)
+def _describe(net: Network, tape: Tape, visits: Visits, point: FloatArray, times: IntArray, stride: int, reach: tuple[int, int]) -> tuple:
     """Describe every `stride`-th visit. Return the number of visits and of categories."""
     header, n_visits, n_categories = net.header[0], (len(times) + stride - 1) // stride, 0
-    size = 8
+    size, closely = 8, (header.review + times[0]) % 2 == 0 and len(times) > 256
     while size < 8 * n_visits:
         size *= 2
     keys = visits.keys[:size]
     keys[:] = -1
     for n in range(n_visits):
         time = times[n * stride]
-        step = step_at(tape, time)
         to_point(net, tape.rows[place_of(tape, time)], point)
         symbols = 0
         for place in range(len(net.lens) - 1, len(point)):
             symbols = (symbols * 1000003 + int(point[place])) & (2**58 - 1)
-        next_move = step_at(tape, time + step.ahead).move + 1 if step.ahead else 0
-        origin = ((label_before(tape, time) + 1) << 24) + step.move + 3
-        descriptions = (origin, symbols, next_move, ((label_after(tape, time) + 1) << 24) + next_move)
+        first, last, earlier_moves, later_moves = time, time, 0, 0
+        for _ in range(reach[0]):
+            earlier_moves += _scramble(step_at(tape, first).move)
+            if label_before(tape, first) < 0:
+                break
+            first -= step_at(tape, first).back
+        for _ in range(reach[1]):
+            if step_at(tape, last).ahead:
+                last += step_at(tape, last).ahead
+                later_moves += _scramble(step_at(tape, last).move)
+        origin, outcome = earlier_moves + step_at(tape, first).slot, later_moves + step_at(tape, last).slot
+        if reach[0] == 1 and reach[1] == 1 and closely and first != time:
+            to_point(net, tape.rows[place_of(tape, first)], point)
+            for axis in range(min(header.n_axes, 3)):
+                origin += _scramble(4096 * (axis + 1) + int(np.floor(point[axis] - net.looks[FIRST_AXIS + axis, step_at(tape, first).slot])))
+            to_point(net, tape.rows[place_of(tape, time)], point)
+        descriptions = (origin, symbols, later_moves, outcome)
         for kind in range(4):
             key = 4 * descriptions[kind] + kind
             place = find_key(keys, key)
@@ -213,24 +233,26 @@ def split_nodes(
     for slot in slots:
         own = times[bounds[slot] : bounds[slot + 1]]
         stride = (len(own) + SAMPLE - 1) // SAMPLE
+        reach = (1 + int(header.p[29] * uniform(header) ** 2 * (header.p[11] > 0.0)), 1 + int(header.p[30] * uniform(header) ** 2))
         net.nodes[slot].examined = header.review
         adopt_symbols(net, tape, slot, own[-SAMPLE:])
-        n_visits, n_categories = _describe(net, tape, visits, point, own, stride)
+        n_visits, n_categories = _describe(net, tape, visits, point, own, stride, reach)
         _choose(visits, n_visits, n_categories, np.int64(2))
         _guess_classes(header, visits, n_visits, n_categories, np.int64(2))
         fitted, held_out, distance = _refine_classes(header, visits, n_visits, n_categories, np.int64(2))
-        if held_out + header.p[8] * fitted < header.p[9] + header.p[26] * n_visits + 0.5 * price / stride or header.n_live >= header.max_live:
+        needed = header.p[9] if header.p[11] > 0.0 or header.review - net.nodes[slot].born < 12 else header.p[8]
+        if held_out < needed + 0.5 * price / stride or header.n_live >= header.max_live:
             continue
         if stride > 1:
             for n in range(len(own) - 1, -1, -1):
                 visits.shares[n] = 0.5 if n % stride else visits.shares[n // stride]
-            n_visits, n_categories = _describe(net, tape, visits, point, own, np.int64(1))
+            n_visits, n_categories = _describe(net, tape, visits, point, own, np.int64(1), reach)
         _choose(visits, n_visits, n_categories, np.int64(1))
         _refine_classes(header, visits, n_visits, n_categories, np.int64(1))
         n_second = 0
         for n in range(n_visits):
             n_second += visits.shares[n] > 0.5
-        if n_second in (0, n_visits):
+        if min(n_second, n_visits - n_second) < 4:
             continue
         look_of(net, slot, point)
         twin = add_node(net, point, net.nodes[slot].id)
@@ -239,7 +261,8 @@ def split_nodes(
                 relabel(net, tape, own[n], twin)
         for part in (slot, twin):
             adopt_symbols(net, tape, part, own[-SAMPLE:])
-            net.nodes[part].born, net.nodes[part].sheltered = header.review, header.review + int(header.p[10])
+            net.nodes[part].born = header.review
+        net.nodes[twin].sheltered = header.review + int(header.p[10])
         n_splits += 1
-        n_alike += distance < header.p[15]
+        n_alike += distance < header.p[15] and held_out > header.p[26]
     return n_splits, n_alike

@@ -122,7 +122,7 @@ def advance(net: Network, scratch: Scratch, state: Any, belief: Any, row: FloatA
     state.size = prune(scratch, n_candidates, header.p[18] * total, belief)
     state.bmu, state.confidence = name_winner(net, belief[: state.size])
     state.surprise = lowest - math.log(total * math.sqrt(state.precision) ** header.n_axes)
-    if header.n_axes:
+    if header.n_axes and header.grain == 1.0:
         _follow_noise(net, scratch, state, belief[: state.size])
     return True
 

@@ -15,12 +15,12 @@ from tnt_gym.learners.growing.network import MAX_NODES, NOWHERE, Network, empty_
 from tnt_gym.learners.growing.noise import fit_lens, fit_penalties
 from tnt_gym.learners.growing.splitting import room_for_visits, split_nodes
 from tnt_gym.learners.growing.tape import BLOCK, empty_tape, record_block, sort_visits
-from tnt_gym.learners.growing.transitions import list_edges, set_edges
+from tnt_gym.learners.growing.transitions import fit_mixture, list_edges, set_edges
 
-P = dict(beta=1.0, gamma=1.0, local=16, tau=0.02, birth=0.5, floor=1e-3, tol=0.1, node=4.0, cat=0.0, split=2.0,
-         shelter=3, _=0, tiny=8, power=6, em=6, alike=1.5, trial=8, prior=2.0, tfloor=1e-4,
-         past=4, future=8, samples=32, z=0.5, shrink=0.8, often=0.1, smooth=1.0, least=0.002, edge=0.0)
-Q = dict(quiet=100, busy=600, calm=8, heat=0.01, sweeps=1.0, examine=1.0, polish=30, log=0, depth=3, judge=0.5, boost=0.3)
+P = dict(beta=1.0, gamma=1.0, local=16, tau=0.02, birth=4.0, floor=1e-3, tol=0.015, node=3.0, settled=6.0, split=2.5,
+         shelter=3, _=0, tiny=8, power=6, em=6, alike=1.5, trial=4, prior=2.0, tfloor=1e-4,
+         past=3, future=18, samples=32, z=0.5, shrink=0.8, often=0.1, smooth=1.0, strong=8.0, edge=1.0, apart=1.5, back=4, fwd=1, overlap=0.8, recent=0.4)
+Q = dict(quiet=60, youth=40000, busy=600, calm=20, heat=0.01, sweeps=1.0, examine=1.0, polish=200, small=2000, crowd=8, enter=0.7, seen=0, per=16, gap=8192, pp=1.0, cdepth=0, sharp=0.4, spacing=2.3, log=0, depth=3, judge=1.0, boost=0.3)
 HOOK = [lambda t: 0]
 
 
@@ -49,7 +49,7 @@ class Trainer:
         self.net = with_room(empty_network(n_moves, n_numbers, len(symbol_sizes)), 2 * BLOCK, 2 * BLOCK)
         self.net.header["random"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)
         self.net.header["p"][0, : len(P)] = list(P.values())
-        self.net.header["start_spread"] = 1.0
+        self.net.header["start_spread"] = self.net.header["grain"] = 1.0
         self.tape = empty_tape(n_numbers + len(symbol_sizes))
         self.scratch = scratch_for(self.net)
         self.progress = Progress()
@@ -70,14 +70,16 @@ class Trainer:
 
     def fit(self, rows: FloatArray, moves: IntArray) -> None:
         """Learn from a recording as if it came step by step, then go on until the structure settles."""
-        done = 0
+        done = calm = 0
         while done < len(rows):
             done = record_block(self.tape, rows, moves, done)
             self.learn_block()
         for turn in range(Q["polish"]):
             while self.progress.replayed < Q["sweeps"] * self._n_held():
                 self._label(10.0 * self._n_held())
-            if not self._review() and not self.progress.restless:
+            self._review()
+            calm = 0 if self.progress.restless else calm + 1
+            if calm >= 4:
                 break
 
     def learn_block(self) -> None:
@@ -86,8 +88,8 @@ class Trainer:
         n_new = int(clock["now"] - clock["labelled"])
         if not clock["labelled"] or (self.net.header[0]["n_axes"] == 0 and len(self.net.lens) > 1):
             self._fit_noise()
-        self._label(n_new * (Q["busy"] if progress.restless else Q["quiet"]))
-        if progress.replayed >= Q["sweeps"] * self._n_held() or clock["now"] - progress.reviewed_at >= 8192:
+        self._label(n_new * ((Q["small"] if self.net.header[0]["n_live"] < 200 and not self.net.header[0]["n_axes"] else Q["busy"]) if progress.restless else Q["quiet"] * (1 + Q["youth"] / (int(clock["now"]) + Q["youth"] / 8))))
+        if progress.replayed >= Q["sweeps"] * self._n_held() or clock["now"] - progress.reviewed_at >= Q["gap"]:
             self._review()
 
     def edge_list(self) -> tuple[IntArray, FloatArray]:
@@ -109,6 +111,17 @@ class Trainer:
             if cramped:
                 self.make_room(2 * BLOCK, 4 * BLOCK)
 
+    def _spacing(self) -> float:
+        """Return the typical distance from a node to the nearest other, in units of the noise."""
+        net, header = self.net, self.net.header[0]
+        slots = np.flatnonzero(net.nodes["visits"] >= 12)
+        if len(slots) < 2:
+            return np.inf
+        centres = net.looks[2 : 2 + header["n_axes"], slots]
+        some = centres[:, :: 1 + len(slots) // 32]
+        distances = ((some[:, :, None] - centres[:, None, :]) ** 2).sum(axis=0)
+        return float(np.sqrt(np.quantile(np.partition(distances, 1, axis=1)[:, 1], 0.7)))
+
     def _visits(self) -> tuple[IntArray, IntArray]:
         bounds, times = np.zeros(self.net.header[0]["n_slots"] + 2, np.int64), np.empty(self._n_held(), np.int64)
         sort_visits(self.tape, bounds, times)
@@ -123,15 +136,16 @@ class Trainer:
         if n_merges:
             bounds, times = self._visits()
         nf = forget_outdated(self.make_room(0, 2 * BLOCK), self.tape, self.scratch.mass, bounds, times)
+        header["p"][15] = 0.5 if header["grain"] > 1.0 or self._spacing() > Q["spacing"] else 100.0
         n_splits, n_alike = self._split(bounds, times)
-        progress.restless = Q["calm"] if n_alike else max(progress.restless - 1, 0)
+        progress.restless = Q["calm"] if n_alike else max(progress.restless - (1 if header["p"][15] > 1 else 5), 0)
         header["p"][11] = Q["boost"] if progress.restless else 0.0
         progress.reviewed_at, progress.replayed = int(self.tape.clock[0]["now"]), 0
         self._fit_noise()
-        assign_ids(self.net, self.scratch)
+        assign_ids(self.net, self.scratch, 0.0)
         if Q["log"] and header["review"] % Q["log"] == 0 and progress.reviewed_at > 500:
             HOOK[0](self)
-            print(f"r{header['review']} t={progress.reviewed_at} live={header['n_live']} est={self.net.nodes['established'].sum()} merged={n_merges} split={n_splits}/{n_alike} forgot={nf} axes={header['n_axes']} sd={np.round(1/np.linalg.norm(self.net.lens[1:1+header['n_axes']],axis=1),3)[:4]} pen={self.net.penalties.round(1)[:3]} price={progress.price:.1f}")
+            print(f"r{header['review']} t={progress.reviewed_at} live={header['n_live']} est={self.net.nodes['established'].sum()} merged={n_merges} split={n_splits}/{n_alike} forgot={nf} axes={header['n_axes']} sd={np.round(1/np.linalg.norm(self.net.lens[1:1+header['n_axes']],axis=1),3)[:4]} pen={self.net.penalties.round(1)[:3]} price={progress.price:.1f} sp={self._spacing():.1f} rest={progress.restless} seen={Q['seen']:.2f} mix={header['usual_share']:.2f},{header['pooled_share']:.2f}")
         return n_merges + n_splits > 0
 
     def _merge(self, visits: tuple[IntArray, IntArray]) -> int:
@@ -139,7 +153,7 @@ class Trainer:
         n_slots, review, n_live = int(header["n_slots"]), int(header["review"]), int(header["n_live"])
         nodes = net.nodes[:n_slots]
         ends, amounts = self.edge_list()
-        sketches = signatures(net, Q["depth"])
+        sketches = signatures(net, Q["depth"] if header["grain"] == 1.0 else Q["cdepth"])
 
         def offers_of(slots: IntArray, forced: bool) -> tuple[IntArray, FloatArray]:
             partners, gaps = np.empty(len(slots), np.int64), np.empty(len(slots))
@@ -158,7 +172,10 @@ class Trainer:
         progress.reviewed_effort = header["effort"].item()
         absorb(net, offers[offers[:, 2] > 0])
         progress.price *= 0.9
-        if (surplus := header["n_live"] - header["max_ids"]) > 0:
+        capacity = header["max_ids"]
+        if header["grain"] > 1.0:
+            capacity = min(capacity, 64 + int(header["visits"]) // Q["per"])
+        if (surplus := header["n_live"] - capacity) > 0:
             offers, costs = offers_of(np.flatnonzero(nodes["live"]), True)
             absorb(net, offers[:surplus])
             progress.price = max(progress.price, costs[:surplus].max())
@@ -174,19 +191,20 @@ class Trainer:
         slots = np.flatnonzero(n_visits >= 12)
         slots = slots[np.argsort(self.net.nodes["examined"][slots], kind="stable")]
         budget = Q["examine"] * max(self.progress.replayed, 4096) * (1 if self.progress.restless else 0.25)
-        slots = slots[: 1 + np.searchsorted(np.cumsum(np.minimum(n_visits[slots], 2048)), min(budget, 65536))]
+        slots = slots[: 1 + np.searchsorted(np.cumsum(np.minimum(n_visits[slots], 8192)), min(budget, 131072))]
         if not len(slots):
             return 0, 0
         net = self.make_room(len(slots), int(n_visits[slots].sum()))
         visits = room_for_visits(net, int(n_visits[slots].max()))
-        return split_nodes(net, self.tape, visits, slots, bounds, times, 2.0 * self.progress.price)
+        return split_nodes(net, self.tape, visits, slots, bounds, times, Q["pp"] * self.progress.price)
 
     def _fit_noise(self) -> None:
         net, header = self.net, self.net.header[0]
         novel_cost = NOWHERE / 2
         if header["n_numbers"]:
-            fit_lens(net, self.tape)
-            novel_cost = 11.0 + 1.0 * header["n_axes"]
+            crowded = self.progress.price > 1.0 or header["n_live"] > 16 + self._n_held() / Q["crowd"]
+            fit_lens(net, self.tape, crowded, Q)
+            novel_cost = (11.0 + header["n_axes"]) * header["grain"]
         if len(self.symbol_sizes):
             wrong = fit_penalties(net, self.tape, self.symbol_sizes, Q["heat"] if self.progress.restless else 0.0)
             if wrong < 0.02 and not header["n_axes"]:
@@ -194,3 +212,4 @@ class Trainer:
         header["novel_cost"] = novel_cost
         header["start_spread"] = 1.0 + np.count_nonzero(net.nodes["starts"] == 1.0)
         refresh_looks(net)
+        fit_mixture(net, self.scratch.mass)

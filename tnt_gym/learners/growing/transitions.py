@@ -1,7 +1,9 @@
 """Sparse transition counts, and the probabilities that follow from them.
 
-P(j | i, a) = (c[i, a, j] + β·Q(j | i)) / (c[i, a] + β) leans on the node's moves under all actions, and
-Q(j | i) = (c[i, j] + γ·leap) / (c[i] + γ) on a small chance of a leap to any node.
+P(j | i, a) mixes three estimates: the frequencies in the row (i, a); certainty of that row's usual target; and Q(j | i),
+the frequencies under all actions. The last two are how an action that sometimes slips is known from few visits, and
+the weights are those that predict held-out counts best. One pseudo-count moves a short row towards Q, and another
+gives Q a small chance of a leap to any node.
 """
 
 from typing import Any
@@ -26,11 +28,16 @@ def leap_chance(net: Network) -> float:
 
 @kernel(**INLINE)
 def count_weights(net: Network, slot: int, move: int, held_out: float) -> tuple[float, float, float]:
-    """Return what one count of a node's own row, one of its pooled row, and a leap add to P(j | slot, move)."""
+    """Return what P(j | slot, move) gets from one count of the row, from being its usual target, and from one pooled count.
+
+    A leap weighs as much as one pooled count.
+    """
     header = net.header[0]
-    own = 1.0 / (max(net.rows[row_index(net, slot, move)].total - held_out, 0.0) + header.p[0])
-    pooled = own * header.p[0] / (max(net.rows[row_index(net, slot, header.n_moves)].total - held_out, 0.0) + header.p[1])
-    return own, pooled, pooled * header.p[1]
+    total = max(net.rows[row_index(net, slot, move)].total - held_out, 0.0)
+    pooled_total = max(net.rows[row_index(net, slot, header.n_moves)].total - held_out, 0.0)
+    unit = 1.0 / (total + 1.0)
+    own = unit * (1.0 - header.usual_share - header.pooled_share)
+    return own, unit * total * header.usual_share, unit * (1.0 + total * header.pooled_share) / (pooled_total + 1.0)
 
 
 @kernel(**INLINE)
@@ -73,6 +80,10 @@ def _add_to_row(header: Any, row: Any, edges: Any, target: int, amounts: tuple[f
         row.size -= 1
         for later in range(place, row.first + row.size):
             edges[later] = edges[later + 1]
+    most = 0.0
+    for place in range(row.first, row.first + row.size):
+        if edges[place].count > most:
+            most, row.usual = edges[place].count, edges[place].target
     return True
 
 
@@ -106,6 +117,37 @@ def set_edges(net: Network, ends: Any, amounts: FloatArray) -> None:
     header.n_edges = 0
     for index in range(header.n_slots * (header.n_moves + 1)):
         row = net.rows[index]
-        row.first, row.size, row.room, row.total = 0, 0, 0, 0.0
+        row.first, row.size, row.room, row.usual, row.total = 0, 0, 0, 0, 0.0
     for n in range(len(ends)):
         add_transition(net, ends[n, 0], ends[n, 1], ends[n, 2], (amounts[n, 0], amounts[n, 1], amounts[n, 2]))
+
+
+@kernel(_nrt=False)
+def fit_mixture(net: Network, values: FloatArray) -> None:
+    """Fit the weights of the mixture by EM, leaving out each count in turn. `values` is zeros per slot."""
+    header = net.header[0]
+    usual_share, pooled_share = 0.9 * header.usual_share + 0.03, 0.9 * header.pooled_share + 0.01
+    for _ in range(8):
+        n_counts, usual_counts, pooled_counts = 8.0, 0.0, 0.0
+        for slot in range(0, header.n_slots, 1 + header.n_slots * header.n_moves // 1024):
+            pooled = net.rows[row_index(net, slot, header.n_moves)]
+            for edge in net.edges[pooled.first : pooled.first + pooled.size]:
+                values[edge.target] = edge.count
+            for move in range(header.n_moves):
+                row, runner_up = net.rows[row_index(net, slot, move)], 0.0
+                edges = net.edges[row.first : row.first + (row.size if row.total >= 4.0 else 0)]
+                for edge in edges:
+                    runner_up = max(runner_up, edge.count if edge.target != row.usual else 0.0)
+                for edge in edges:
+                    own = (1.0 - usual_share - pooled_share) * (edge.count - 1.0) / (row.total - 1.0)
+                    usual = usual_share * (edge.target == row.usual and edge.count - 1.0 > runner_up)
+                    shared = (values[edge.target] - 1.0) / (pooled.total - 1.0)
+                    total = own + usual + shared * (pooled_share + 1.0 / row.total)
+                    if total > 0.0:
+                        n_counts += edge.count * (own + usual + shared * pooled_share) / total
+                        usual_counts += edge.count * usual / total
+                        pooled_counts += edge.count * shared * pooled_share / total
+            for edge in net.edges[pooled.first : pooled.first + pooled.size]:
+                values[edge.target] = 0.0
+        usual_share, pooled_share = usual_counts / n_counts, pooled_counts / n_counts
+    header.usual_share, header.pooled_share = header.p[0] * usual_share, header.p[1] * pooled_share
