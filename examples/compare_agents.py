@@ -1,8 +1,8 @@
-"""Does a learned map help an agent? Train one on a noisy maze, raw and behind the wrapper.
+"""What does a learned map gain? Train an agent on a noisy maze's raw readings, and one that plans on a map of it.
 
-The same from a shell, where `ppo`, `dqn` and the other agents can join in:
+The same from a shell, where `ppo`, `ppo+tnt`, `dqn` and the other agents can join in:
 
-    tnt-gym compare NoisyMaze-5x5-v0 --env-kwargs noise=0.5 --agents actor-critic actor-critic+tnt:belief \\
+    tnt-gym compare NoisyMaze-5x5-v0 --env-kwargs noise=0.5 --agents actor-critic planner \\
         --seeds 4 --steps 6000 --evaluations 3
 """
 
@@ -11,7 +11,7 @@ from tnt_gym.experiments.compare import compare
 comparison = compare(
     "NoisyMaze-5x5-v0",
     env_kwargs={"noise": 0.5},
-    agents=["actor-critic", "actor-critic+tnt:belief"],
+    agents=["actor-critic", "planner"],
     seeds=4,
     steps=6000,
     evaluations=3,

@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from tnt_agents.planner.plan import Plan
+from tnt_agents.planner.plan import Guide, Plan
 from tnt_agents.planner.tasks import places_like, towards, without_rewards
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.envs.checks import whole_number
@@ -103,7 +103,7 @@ class BeliefPlanner:
         elif not isinstance(state, Beliefs) or state.model is not self.model or len(state.moves) != len(rows):
             raise ValueError("state must be None, or what this agent's predict returned for as many observations")
         state.tracker.step_all(rows, np.where(starts, START, state.moves), False)
-        scores = state.tracker.beliefs() @ self._best_plan().worth
+        scores = state.tracker.beliefs() @ self._best_plan()[1]
         if not deterministic:
             scores = (scores == scores.max(axis=1, keepdims=True)) + self._predict_rng.random(scores.shape)
         state.moves = scores.argmax(axis=1)
@@ -114,7 +114,7 @@ class BeliefPlanner:
     @property
     def action_values(self) -> FloatArray:
         """A copy of the Q values that `predict` weighs by its belief: rows by node id, columns by action code."""
-        return self._best_plan().worth[: self.model.n_ids].copy()
+        return self._best_plan()[1].copy()
 
     def route(self) -> list[int]:
         """Return the node ids from the agent's place in its env onwards, the way that `predict` would likeliest go.
@@ -123,9 +123,9 @@ class BeliefPlanner:
         """
         if self._node is None:
             return []
-        plan = self._guide if self._running and self._guide else self._best_plan()
+        plan = self._guide if self._running and self._guide else self._best_plan()[0]
         live = set(self.model.nodes.tolist())
-        return [node for node in plan.route(self._node, plan is self._guide) if node in live]
+        return [node for node in plan.route(self._node) if node in live]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the agent, with its map and goal, to one .npz file at exactly `path`."""
@@ -166,9 +166,9 @@ class BeliefPlanner:
         self._rng, self._predict_rng = np.random.default_rng([self.seed, steps]).spawn(2)
         self._goal: FloatArray | None = None
         self._node: int | None = None
-        self._best: Plan | None = None  # what `predict` follows; it depends on the map and the goal alone
-        self._guide: Plan | None = None  # what `learn` or `explore` follows
-        self._best_at = self._map_at = self._next_look = self._next_plan = 0
+        self._best: tuple[Plan, FloatArray] | None = None  # depends on the map and the goal alone
+        self._guide: Guide | None = None  # what `learn` or `explore` follows
+        self._best_at = self._looked_at = self._map_at = self._next_look = self._next_plan = 0
         self._curious = self._running = False
 
     def _encode(self, observation: Any) -> tuple[FloatArray, bool]:
@@ -185,10 +185,11 @@ class BeliefPlanner:
         seen = self.model.experience()
         return seen if self._goal is None else towards(seen, places_like(self.model, seen, self._goal))
 
-    def _best_plan(self) -> Plan:
-        if self._best is None or self._best_at != self.model.steps_learned or self._best.size != self.model.n_ids:
-            self._best = Plan(self._task(), self.model.n_ids, self.model.actions.n, self.gamma)
-            self._best_at = self.model.steps_learned
+    def _best_plan(self) -> tuple[Plan, FloatArray]:
+        """Return the plan that `predict` follows, and its Q values."""
+        if self._best is None or self._best_at != self.model.steps_learned or self._best[0].size != self.model.n_ids:
+            plan = Plan(self._task(), self.model.n_ids, self.model.actions.n, self.gamma)
+            self._best, self._best_at = (plan, plan.action_values()), self.model.steps_learned
         return self._best
 
     def _train(self, steps: int, curious: bool, progress_bar: bool) -> Self:
@@ -232,7 +233,7 @@ class BeliefPlanner:
             in_episode = not (terminated or truncated)
         self._in_episode = in_episode
 
-    def _current_guide(self, n_ids: int) -> Plan:
+    def _current_guide(self, n_ids: int) -> Guide:
         """Return the plan to act on, brought up to date as far as the steps so far have paid for."""
         guide, now, learned = self._guide, self.num_timesteps, self.model.steps_learned
         changed, self._map_at = learned != self._map_at, learned
@@ -240,13 +241,15 @@ class BeliefPlanner:
             seen = without_rewards(self.model.experience()) if self._curious else self._task()
             gamma = CURIOUS_GAMMA if self._curious else self.gamma
             size = max(n_ids + n_ids // 8 + 8, guide.size if guide else 0)
-            guide = self._guide = Plan(seen, size, self.model.actions.n, gamma, guide)
-            guide.look_ahead()
+            guide = self._guide = Guide(seen, size, self.model.actions.n, gamma, guide)
+            guide.refresh(now - self._looked_at)
+            self._looked_at = now
             self._next_plan = max(self._next_plan, now - 1024) + guide.work // (4 * WORK_PER_STEP)
             self._next_look = now + PATIENCE
         elif now >= self._next_look:
             guide.work = 0
-            guide.look_ahead()
+            guide.refresh(now - self._looked_at)
+            self._looked_at = now
             self._next_look = now + max(PATIENCE, guide.work // WORK_PER_STEP)
         return guide
 

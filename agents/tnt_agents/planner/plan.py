@@ -1,59 +1,52 @@
-"""The values of one map: what each action is known to be worth, and what it might be worth."""
+"""Plans on one state of the map: the best that is known, and a hopeful one to learn by."""
+
+import math
 
 import numpy as np
 
-from tnt_agents.planner.values import CHOICE, OUTCOME, act, action_values, appraise, sweep
+from tnt_agents.planner.values import CHOICE, OUTCOME, act, action_values, let_time_pass, list_sources, sweep
 from tnt_gym.arrays import FloatArray
 from tnt_gym.learners.growing.model import Experience
 
-KNOWN_TOLERANCE, HOPED_TOLERANCE = 1e-5, 1e-3
-MAX_SWEEPS = 20_000
+MEMORY = 100
+"""Steps in which the tedium of an action fades."""
 MARGIN = 1.0
+TOL = 1e-3
+PASSES = 100
 
 
 class Plan:
-    """Solved values for the node ids below `size`. An `earlier` plan of the same task is the first guess.
+    """The best actions by the experience alone, for the ids below `size`. An `earlier` plan is the first guess.
+
+    Where steps cost something on average, `values` count from the value of paying that for ever. So zero stands for
+    "nothing good is known", whatever the rewards, and that is what an untried action and an unknown node are given.
 
     Attributes:
-        known: V by the experience alone.
-        hoped: V for an agent that may also go and try an action whose worth is in doubt. `look_ahead` computes it.
-        work: What the last computation cost, in outcomes read.
+        work: What it cost to compute, in choices and outcomes read.
     """
 
     def __init__(self, seen: Experience, size: int, n_moves: int, gamma: float, earlier: "Plan | None" = None) -> None:
         self.size, self._seen = size, seen
-        self._scores = np.zeros(n_moves)
-        bottom = min(seen.rewards.sum() / max(seen.counts.sum(), 1.0), 0.0) / (1 - gamma)
-        self._tabulate(seen, n_moves, gamma, bottom)
-        self.known, self.hoped = np.full(size, bottom), np.zeros(size)
-        if earlier is not None:
-            self.hoped[: earlier.size] = earlier.hoped
+        self._origin = self._tabulate(seen, n_moves, gamma)
+        self._known = self._values = np.zeros(size)
+        self._top = 0.0
         self.work = 20 * (len(seen.counts) + size * n_moves)
-        self.rewarded = bool(seen.rewards.any())
-        if self.rewarded:
+        if self._choices["reward"].any():
             if earlier is not None:
-                self.known[: earlier.size] = earlier.known
-            self._solve(self.known, self.known, KNOWN_TOLERANCE)
-        top = max(self.known.max(), 0.0) + MARGIN * (np.abs(seen.rewards / seen.counts).max() if self.rewarded else 1.0)
-        appraise(self._choices, self._outcomes, self.known, gamma, top)
-        self.worth: FloatArray = self._choices["worth"].copy()
+                self._known[: earlier.size] = earlier._known + (earlier._origin - self._origin)
+            self._solve(1e-6 if earlier is None else 1e-3, math.ceil(20 / (1 - gamma)))
 
-    def look_ahead(self) -> None:
-        """Solve `hoped` for the tries counted so far. It rises from `known`, since values fall only slowly."""
-        ranking, self.hoped = self.hoped, self.known.copy()
-        self._solve(self.hoped, ranking, HOPED_TOLERANCE)
+    def action_values(self) -> FloatArray:
+        """Return Q (size, moves). An untried action counts as the worst that was tried at its node."""
+        q, tried = self._q(0, self.size), self._choices["tries"] > 0
+        worst = np.where(tried, q, self._values[:, None]).min(axis=1, keepdims=True)
+        return np.where(tried, q, worst) + self._origin
 
-    def act(self, beliefs: FloatArray, u: float) -> int:
-        """Return the most promising move for beliefs (1, at most `size`), and count it as tried."""
-        return act(self._choices, self._outcomes, self.hoped, beliefs, self._scores, u)
-
-    def route(self, node: int, hopeful: bool) -> list[int]:
-        """Follow the best moves and their likeliest other node, up to an ending, an action in doubt or a loop."""
-        route, scores, seen = {node: None}, np.zeros_like(self._scores), self._seen
-        while node < self.size and (hopeful or self.rewarded):
-            if hopeful:
-                action_values(self._choices, self._outcomes, self.hoped, node, scores)
-            choice = self._choices[node, move := np.argmax(scores if hopeful else self.worth[node])]
+    def route(self, node: int) -> list[int]:
+        """Follow the best moves to their likeliest other node, up to an ending, a loop, or a move that is in doubt."""
+        route, seen = {node: None}, self._seen
+        while node < self.size and (q := self._q(node, node + 1)[0]).any():
+            choice = self._choices[node, q.argmax()]
             edges = np.arange(choice["first"], choice["last"])
             edges = edges[seen.targets[edges] != node]
             if not len(edges):
@@ -62,27 +55,57 @@ class Plan:
             if (node := int(seen.targets[edge])) in route:
                 break
             route[node] = None
-            if 2 * seen.endings[edge] > seen.counts[edge] or (hopeful and scores[move] == choice["hope"]):
+            if 2 * seen.endings[edge] > seen.counts[edge]:
                 break
         return list(route)
 
-    def _tabulate(self, seen: Experience, n_moves: int, gamma: float, bottom: float) -> None:
-        """Turn counts into chances. An untried action ends the episode with `bottom`, so no plan counts on it."""
+    def _q(self, first: int, last: int) -> FloatArray:
+        q = np.empty(self._choices[first:last].shape)
+        action_values(self._choices[first:last], self._outcomes, self._values, self._top, q)
+        return q
+
+    def _tabulate(self, seen: Experience, n_moves: int, gamma: float) -> float:
+        """Turn counts, which come sorted by source and move, into chances. Return what the values count from."""
+        toll = min(seen.rewards.sum() / max(seen.counts.sum(), 1.0), 0.0)
+        origin = toll / (1 - gamma)
         rows, n_rows = seen.sources * n_moves + seen.moves, self.size * n_moves
         choices, self._outcomes = np.zeros(n_rows, CHOICE), np.zeros(len(rows), OUTCOME)
         tries = choices["tries"] = np.bincount(rows, seen.counts, n_rows)
         choices["last"] = np.cumsum(np.bincount(rows, minlength=n_rows))
         choices["first"][1:] = choices["last"][:-1]
-        means = np.bincount(rows, seen.rewards / tries[rows], n_rows)
-        deviations = seen.rewards / seen.counts - means[rows]
-        choices["reward"] = np.where(tries > 0, means, bottom)
-        choices["spread"] = np.bincount(rows, deviations**2 * seen.counts / tries[rows], n_rows)
-        choices["hope"] = -np.inf
+        rewards = seen.rewards - toll * seen.counts - gamma * origin * seen.endings
+        choices["reward"] = np.bincount(rows, rewards / tries[rows], n_rows)
         self._outcomes["target"] = seen.targets
         self._outcomes["weight"] = gamma * np.clip(seen.counts - seen.endings, 0, seen.counts) / tries[rows]
         self._choices = choices.reshape(self.size, n_moves)
+        self._graph = self._choices, self._outcomes, np.zeros(self.size + 2, np.int64), np.empty(len(rows), np.int64)
+        list_sources(*self._graph)
+        return origin
 
-    def _solve(self, values: FloatArray, ranking: FloatArray, tolerance: float) -> None:
+    def _solve(self, tolerance: float, passes: int) -> None:
         """Values spread from the best nodes outwards, so those go first."""
-        order, most = np.argsort(-ranking, kind="stable"), MAX_SWEEPS * (len(self._outcomes) + self._choices.size)
-        self.work += 20 * self.size + sweep(self._choices, self._outcomes, values, order, tolerance, most)
+        order = np.argsort(-self._values, kind="stable")
+        self.work += 20 * self.size + sweep(self._graph, self._values, self._top, order, tolerance, passes)
+
+
+class Guide(Plan):
+    """A plan that also hopes: an action tried only a few times may beat the best value known by the largest reward."""
+
+    def __init__(self, seen: Experience, size: int, n_moves: int, gamma: float, earlier: "Guide | None") -> None:
+        super().__init__(seen, size, n_moves, gamma, earlier)
+        margin = np.abs(seen.rewards / seen.counts).max(initial=0.0) or 1.0
+        self._top = max(self._known.max(), -self._origin) + MARGIN * margin
+        self._values = np.full(size, self._top)
+        if earlier is not None:
+            self._values[: earlier.size] = earlier._values * (self._top / earlier._top)
+            self._choices["recent"][: earlier.size] = earlier._choices["recent"]
+        let_time_pass(self._choices, 1.0, True)
+
+    def refresh(self, steps: int) -> None:
+        """Bring the values up to date with the tries of the last `steps`."""
+        let_time_pass(self._choices, math.exp(-steps / MEMORY), False)
+        self._solve(TOL, PASSES)
+
+    def act(self, beliefs: FloatArray, u: float) -> int:
+        """Return the most promising move for beliefs (1, at most `size`), and count it as tried. `u` breaks ties."""
+        return act(self._choices, self._outcomes, self._values, self._top, beliefs, u)

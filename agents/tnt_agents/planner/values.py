@@ -1,7 +1,12 @@
 """Value iteration on sparse transitions, and the choice of an action for a belief.
 
-One equation serves rewards, goals and curiosity: Q(i, a) = max(hope(i, a), r(i, a) + Σⱼ w(i, a, j) · V(j)), where
-V(i) = maxₐ Q(i, a), w is the discounted chance of going on at j, and hope is what trying the action might be worth.
+One equation serves rewards, goals and curiosity:
+
+    Q(i, a) = (1 − doubt) · (r(i, a) + Σⱼ w(i, a, j) · V(j)) + doubt · top,    V(i) = maxₐ Q(i, a)
+
+w is the discounted chance of going on at j. With the chance `doubt`, the action is imagined to lead to something better
+than anything known. An action that was just repeated many times also loses the share `tedium` of its value: where the
+map is wrong, that gets the agent away from a wall sooner than the counts would.
 """
 
 import math
@@ -18,141 +23,135 @@ CHOICE = np.dtype(
         ("last", "i8"),
         ("reward", "f8"),
         ("tries", "f8"),
-        ("worth", "f8"),  # Q without any hope
-        ("room", "f8"),  # how much more it could be worth, were it never tried
-        ("spread", "f8"),  # the standard deviation of what one try yields
-        ("hope", "f8"),
+        ("recent", "f8"),  # tries, fading with time
+        ("doubt", "f8"),
+        ("tedium", "f8"),
     ]
 )
 """One action at one node. Tables of them are shaped (nodes, actions)."""
 OUTCOME = np.dtype([("target", "i8"), ("weight", "f8")])
 _INLINE: dict[str, Any] = {"_nrt": False, "forceinline": True}
-_FAINT = 0.01  # a node with less of the belief is not backed up while acting
+_FAINT = 0.01  # of a belief or a try: too little to matter
+K, POWER, TEDIUM, FREE, FLOOR = 1.0, 1.5, 0.01, 1.0, 0.0
 
 
 @kernel(**_INLINE)
-def _renew_hope(choice: Any) -> None:
-    """hope = worth + room / (1 + tries)² + 2 · spread / √(1 + tries)."""
-    doubt = 1.0 / (1.0 + choice.tries)
-    choice.hope = choice.worth + choice.room * doubt * doubt + 2.0 * choice.spread * math.sqrt(doubt)
+def _reconsider(choice: Any) -> None:
+    choice.doubt = (1.0 + choice.tries / K) ** -POWER + FLOOR * min(choice.tries, 1.0) / (1.0 + choice.tries)
+    excess = TEDIUM * max(choice.recent - FREE, 0.0) ** 2
+    choice.tedium = excess / (1.0 + excess)
 
 
 @kernel(**_INLINE)
-def _action_value(choice: Any, outcomes: Any, values: FloatArray) -> float:
-    total = choice.reward
+def _action_value(choice: Any, outcomes: Any, values: FloatArray, top: float, looping: int) -> float:
+    """Return Q, for an action that is repeated for as long as it leads to the node `looping`: a geometric sum."""
+    total, staying = choice.reward, 0.0
     for place in range(choice.first, choice.last):
-        total += outcomes[place].weight * values[outcomes[place].target]
-    return max(total, choice.hope)
+        outcome = outcomes[np.uint64(place)]
+        if outcome.target == looping:
+            staying = outcome.weight
+        else:
+            total += outcome.weight * values[np.uint64(outcome.target)]
+    total += choice.doubt * (top - total)
+    kept = 1.0 - choice.tedium if total > 0.0 else 1.0
+    return kept * total / (1.0 - kept * (1.0 - choice.doubt) * staying)
 
 
 @kernel(**_INLINE)
-def _node_value(choices: Any, outcomes: Any, values: FloatArray, node: int) -> float:
-    """Return V(node) given the others. An action that may stay in place is repeated, which sums in closed form."""
+def _node_value(choices: Any, outcomes: Any, values: FloatArray, top: float, node: int) -> float:
     best = -np.inf
     for move in range(choices.shape[1]):
-        choice = choices[node, move]
-        total, leaving = choice.reward, 1.0
-        for place in range(choice.first, choice.last):
-            outcome = outcomes[np.uint64(place)]
-            if outcome.target == node:
-                leaving -= outcome.weight
-            else:
-                total += outcome.weight * values[np.uint64(outcome.target)]
-        best = max(best, total / leaving, choice.hope)
+        best = max(best, _action_value(choices[node, move], outcomes, values, top, node))
     return best
 
 
 @kernel
-def sweep(choices: Any, outcomes: Any, values: FloatArray, order: IntArray, tolerance: float, most: int) -> int:
-    """Back up nodes in `order`, then again those whose successors changed by more than the relative `tolerance`.
+def list_sources(choices: Any, outcomes: Any, bounds: IntArray, sources: IntArray) -> None:
+    """List the nodes that lead to each node as `sources[bounds[node]:bounds[node + 1]]`.
 
-    Stop when none is left, or after the pass that exceeds `most` work. Return the work, in outcomes and choices read.
+    `bounds` comes as zeros, two more than there are nodes.
     """
-    n_nodes, n_moves = choices.shape
-    bounds, sources = np.zeros(n_nodes + 2, np.int64), np.zeros(len(outcomes), np.int64)
     for place in range(len(outcomes)):
         bounds[outcomes[place].target + 2] += 1
-    for node in range(n_nodes):
+    for node in range(len(choices)):
         bounds[node + 2] += bounds[node + 1]
-    for node in range(n_nodes):
-        for place in range(choices[node, 0].first, choices[node, n_moves - 1].last):
+    for node in range(len(choices)):
+        for place in range(choices[node, 0].first, choices[node, -1].last):
             sources[bounds[outcomes[place].target + 1]] = node
             bounds[outcomes[place].target + 1] += 1
-    settled, announced = np.zeros(n_nodes, np.int64), np.zeros(n_nodes)
-    for node in range(n_nodes):
-        announced[node] = values[node]
-    work, changed = 2 * len(outcomes), True
-    while changed and work < most:
-        work, changed = work + n_nodes // 2, False
+
+
+@kernel
+def sweep(graph: Any, values: FloatArray, top: float, order: IntArray, tolerance: float, most: int) -> int:
+    """Back up nodes in `order`, then again those whose successors changed by more than the relative `tolerance`.
+
+    `graph` is (choices, outcomes, bounds, sources). Stop when no node is left, or after `most` passes. Return the work
+    done, in choices and outcomes read.
+    """
+    choices, outcomes, bounds, sources = graph
+    settled, announced, work = np.zeros(len(values), np.int64), values.copy(), 0
+    for _ in range(most):
+        work, changed = work + len(order) // 2, False
         for node in order:
             if settled[node]:
                 continue
-            value = values[node] = _node_value(choices, outcomes, values, node)
-            work += 2 * n_moves + choices[node, n_moves - 1].last - choices[node, 0].first
+            value = values[node] = _node_value(choices, outcomes, values, top, node)
+            work += 2 * choices.shape[1] + choices[node, -1].last - choices[node, 0].first
             if abs(value - announced[node]) > tolerance * abs(value) + 1e-200:
                 announced[node], changed = value, True
                 for place in range(bounds[node], bounds[node + 1]):
                     settled[np.uint64(sources[np.uint64(place)])] = 0
             settled[node] = 1
+        if not changed:
+            break
     return work
 
 
 @kernel(_nrt=False)
-def appraise(choices: Any, outcomes: Any, values: FloatArray, gamma: float, top: float) -> None:
-    """Fill in each choice's worth under `values`, and the hope that it may yet be worth `top`.
-
-    An untried action is taken to be as bad as the worst that was tried at its node. `spread` comes as the variance of
-    the reward.
-    """
+def action_values(choices: Any, outcomes: Any, values: FloatArray, top: float, q: FloatArray) -> None:
+    """Fill `q`, which is shaped like `choices`."""
     for node in range(len(choices)):
-        worst = values[node]
         for move in range(choices.shape[1]):
-            choice = choices[node, move]
-            choice.worth, squares = _action_value(choice, outcomes, values), 0.0
-            for place in range(choice.first, choice.last):
-                squares += gamma * outcomes[place].weight * values[outcomes[place].target] ** 2
-            choice.spread = math.sqrt(choice.spread + max(squares - (choice.worth - choice.reward) ** 2, 0.0))
-            if choice.tries:
-                worst = min(worst, choice.worth)
-        for move in range(choices.shape[1]):
-            choice = choices[node, move]
-            if not choice.tries:
-                choice.worth = worst
-            choice.room = top - choice.worth
-            _renew_hope(choice)
+            q[node, move] = _action_value(choices[node, move], outcomes, values, top, np.int64(-1))
 
 
 @kernel(_nrt=False)
-def act(choices: Any, outcomes: Any, values: FloatArray, beliefs: FloatArray, scores: FloatArray, u: float) -> int:
-    """Return the move with the highest Σᵢ belief[i] · Q(i, move), and count it as tried. `u` breaks ties."""
-    n_moves = len(scores)
-    for move in range(n_moves):
-        scores[move] = 0.0
-    first, last = beliefs.shape[1], 0
-    for node in range(beliefs.shape[1]):
-        if beliefs[0, node] > 0.0:
-            first, last = min(first, node), node + 1
-            for move in range(n_moves):
-                scores[move] += beliefs[0, node] * _action_value(choices[node, move], outcomes, values)
-    best, n_best = 0, 1
-    for move in range(1, n_moves):
-        if scores[move] > scores[best]:
-            best, n_best = move, 1
-        elif scores[move] == scores[best]:
-            n_best += 1
+def let_time_pass(choices: Any, fading: float, everywhere: bool) -> None:
+    """Multiply the recent tries by `fading`, and renew the doubt and tedium that depend on them, or `everywhere`."""
+    for node in range(len(choices)):
+        for move in range(choices.shape[1]):
+            choice = choices[node, move]
+            if everywhere or choice.recent:
+                choice.recent = choice.recent * fading if choice.recent > _FAINT else 0.0
+                _reconsider(choice)
+
+
+@kernel(_nrt=False)
+def act(choices: Any, outcomes: Any, values: FloatArray, top: float, beliefs: FloatArray, u: float) -> int:
+    """Return the move with the highest Σᵢ beliefs[0, i] · Q(i, move), count it as tried, and back up those nodes.
+
+    `u` is uniform on [0, 1), and breaks ties.
+    """
+    first, last = 0, beliefs.shape[1]
+    while first < last and beliefs[0, first] == 0.0:
+        first += 1
+    while first < last and beliefs[0, last - 1] == 0.0:
+        last -= 1
+    best, best_score, n_best = 0, -np.inf, 0
+    for move in range(choices.shape[1]):
+        score = 0.0
+        for node in range(first, last):
+            if beliefs[0, node] > 0.0:
+                score += beliefs[0, node] * _action_value(choices[node, move], outcomes, values, top, np.int64(-1))
+        if score >= best_score:
+            n_best = n_best + 1 if score == best_score else 1
             u *= n_best
-            best, u = move if u < 1.0 else best, u - int(u)
+            best, best_score, u = move if u < 1.0 else best, score, u - math.floor(u)
     for node in range(first, last):
-        if beliefs[0, node] > 0.0:
-            choices[node, best].tries += beliefs[0, node]
-            _renew_hope(choices[node, best])
-            if beliefs[0, node] > _FAINT:
-                values[node] = _node_value(choices, outcomes, values, node)
+        if beliefs[0, node] > _FAINT:
+            choice = choices[node, best]
+            choice.tries += beliefs[0, node]
+            choice.recent += beliefs[0, node]
+            _reconsider(choice)
+            values[node] = _node_value(choices, outcomes, values, top, node)
     return best
-
-
-@kernel(_nrt=False)
-def action_values(choices: Any, outcomes: Any, values: FloatArray, node: int, scores: FloatArray) -> None:
-    """Fill `scores` with Q(node, ·)."""
-    for move in range(len(scores)):
-        scores[move] = _action_value(choices[node, move], outcomes, values)
