@@ -1,6 +1,7 @@
 """The agent as its users see it."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
 import numpy as np
@@ -96,6 +97,12 @@ def test_it_learns_choices_from_symbols_that_do_not_start_at_zero():
     assert_array_equal(ActorCritic(quiz).learn(3000).predict(symbols, deterministic=True)[0], symbols % 3 - 1)
 
 
+def test_more_exploration_means_more_wrong_choices():
+    quiz = Quiz(spaces.Discrete(1), spaces.Discrete(2), lambda _, action: float(action))
+    timid, bold = (ActorCritic(quiz, exploration=size).learn(1000) for size in (0.01, 10))
+    assert timid.predict([0] * 500)[0].mean() > 0.9 > 0.6 > bold.predict([0] * 500)[0].mean()
+
+
 def test_it_learns_shaped_actions_from_nested_observations_far_from_zero():
     seen = spaces.Dict(level=spaces.Box(1000, 1001, (1,)), flip=spaces.Discrete(2))
     quiz = Quiz(
@@ -126,6 +133,12 @@ def test_predict_takes_one_observation_or_a_batch_and_explores_unless_told_not_t
     for wrong, cause in [(batch[:, 1:], "shape"), (batch[None], "shape"), (batch + np.nan, "NaN"), (None, "shape")]:
         with pytest.raises(ValueError, match=cause):
             agent.predict(wrong)
+
+
+def test_threads_can_predict_at_the_same_time():
+    agent, batches = ActorCritic(dual()).learn(700), np.split(views(24_000), 8)
+    with ThreadPoolExecutor(4) as pool:
+        assert_array_equal(list(pool.map(agent.hidden_activations, batches)), [*map(agent.hidden_activations, batches)])
 
 
 @rules

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
@@ -105,14 +104,15 @@ class Task:
         named = list(combinations)
         if not named or not all(isinstance(pair, tuple | list) and tuple(pair) in COMBINATIONS for pair in named):
             raise ValueError(f"combinations must list one or more of {COMBINATIONS}, not {named!r}")
-        if not isinstance(max_steps, Integral) or max_steps < 1:
+        if not isinstance(max_steps, int | np.integer) or max_steps < 1:
             raise ValueError(f"max_steps must be a whole number of at least 1, not {max_steps!r}")
         self.pairs = [(SENSORS.index(sensor), MOTORS.index(motor)) for sensor, motor in named]
         self.max_steps = int(max_steps)
         self.width = CELLS[0] ** 2 + CELLS[1] ** 2 + (len(MOTORS) if motor_in_observation else 0)
         self.live_actions = np.array([[1, 1], [1, 1]] if motor_in_observation else [[1, 1, 0, 0], [0, 0, 1, 1]], bool)
-        self.observation_space = Box(0, 1, (self.width,), np.float32)
-        self.action_space = Box(-1, 1, self.live_actions.shape[1:], np.float32)
+        self.n_actions = self.live_actions.shape[1]
+        self.observation_space: gym.Space[Any] = Box(0, 1, (self.width,), np.float32)
+        self.action_space: gym.Space[Any] = Box(-1, 1, (self.n_actions,), np.float32)
 
     def read_options(self, options: Mapping[str, Any], shape: tuple[int, ...]) -> tuple[list[tuple[int, int]], Any]:
         """Return the pairs that a reset may draw, and its fixed positions (of this shape) or None."""
@@ -186,8 +186,9 @@ class DualSensorMotorEnv(gym.Env[FloatArray, FloatArray]):
         self.observation_space = self._task.observation_space
         self.action_space = self._task.action_space
         self._position = np.zeros(2)
-        self._action = self._rest = np.zeros(self._task.action_space.shape, np.float32)
+        self._action = self._rest = np.zeros(self._task.n_actions, np.float32)
         self._window: Window | None = None
+        self._sensor = self._motor = 0
         self._steps = -1  # before the first reset
 
     def reset(

@@ -1,7 +1,6 @@
 """Many copies of the dual-sensor task, stepped by one compiled call."""
 
 from collections.abc import Iterable, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -76,7 +75,7 @@ class DualSensorMotorVectorEnv(VectorEnv[FloatArray, FloatArray, Any]):
         max_steps: int = 100,
         render_mode: str | None = None,
     ) -> None:
-        if not isinstance(num_envs, Integral) or num_envs < 1:
+        if not isinstance(num_envs, int | np.integer) or num_envs < 1:
             raise ValueError(f"num_envs must be a whole number of at least 1, not {num_envs!r}")
         if render_mode not in (None, "rgb_array"):
             raise ValueError(f"render_mode of a vector env must be 'rgb_array' or None, not {render_mode!r}")
@@ -90,7 +89,7 @@ class DualSensorMotorVectorEnv(VectorEnv[FloatArray, FloatArray, Any]):
         self._choices = np.array(self._task.pairs)
         self._positions = np.zeros((self.num_envs, 2))
         self._pairs = np.zeros((self.num_envs, 2), np.int64)
-        self._actions = np.zeros((self.num_envs, *self._task.action_space.shape), np.float32)
+        self._actions = np.zeros((self.num_envs, self._task.n_actions), np.float32)
         self._steps = np.full(self.num_envs, -1)  # before the first reset
         self._ended = np.ones(self.num_envs, bool)
 
@@ -130,7 +129,7 @@ class DualSensorMotorVectorEnv(VectorEnv[FloatArray, FloatArray, Any]):
         if self._steps[0] < 0:
             raise ResetNeeded("call reset() before render()")
         copies = zip(self._positions, self._pairs.tolist(), self._actions, self._steps > 0, strict=True)
-        return tuple(draw(position, *pair, action * moved) for position, pair, action, moved in copies)
+        return tuple(draw(position, s, m, action * moved) for position, (s, m), action, moved in copies)
 
     def _restart(self, choices: IntArray) -> None:
         draws = self.np_random.random((np.count_nonzero(self._ended), 3))

@@ -28,7 +28,7 @@ def mean_steps(
     starts = starts[~((starts >= GOAL_LOW) & (starts <= GOAL_HIGH)).all(axis=1)]
     envs = DualSensorMotorVectorEnv(len(starts), [pair], motor_in_observation)
     observations, _ = envs.reset(seed=0, options={"position": starts})
-    actions = np.zeros((len(starts), *envs.single_action_space.shape), np.float32)
+    actions = np.zeros(envs.action_space.shape or (), np.float32)
     running, steps = np.ones(len(starts), bool), 0
     while running.any() and steps <= give_up * len(starts):
         steps += int(running.sum())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from numbers import Integral
 from os import PathLike
 from typing import Any, Self
 
@@ -74,7 +73,7 @@ class ActorCritic:
 
     def learn(self, total_timesteps: int, progress_bar: bool = False) -> Self:
         """Take this many steps more. A call goes on where the last one stopped, in mid-episode too."""
-        if not isinstance(total_timesteps, Integral) or total_timesteps < 0:
+        if not isinstance(total_timesteps, int | np.integer) or total_timesteps < 0:
             raise ValueError(f"total_timesteps must be a whole number of at least 0, not {total_timesteps!r}")
         if self.env is None:
             raise ValueError("this agent has no env to learn on: pass one to load() or set_env()")

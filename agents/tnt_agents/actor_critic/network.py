@@ -4,8 +4,9 @@ The step kernels of the rules turn numba's reference counts off (`_nrt`), which 
 kernels here return views, so they turn them on again.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,11 +35,11 @@ class Network(NamedTuple):
     """Shape (2, layers, room): each layer's activations, and the loss's derivative by them."""
 
 
-def build(matrices: list[FloatArray], gains: list[float], squashed: list[bool], batch: int) -> Network:
+def build(layers: Sequence[FloatArray], gains: list[float], squashed: list[bool], batch: int) -> Network:
     """Return a network with these layers and room for `batch` rows."""
-    starts = np.cumsum([0] + [matrix.size for matrix in matrices])
-    layout = [(s, len(m) - 1, m.shape[1], flag) for s, m, flag in zip(starts, matrices, squashed, strict=False)]
-    weights = np.concatenate([matrix.ravel() for matrix in matrices], dtype=np.float32)
+    starts = np.cumsum([0] + [matrix.size for matrix in layers])
+    layout = [(s, len(m) - 1, m.shape[1], flag) for s, m, flag in zip(starts, layers, squashed, strict=False)]
+    weights = np.concatenate([matrix.ravel() for matrix in layers], dtype=np.float32)
     return _with_room(weights, np.array(layout, np.int64), np.array(gains, np.float32), batch)
 
 
@@ -71,7 +72,7 @@ def _with_room(weights: FloatArray, layout: IntArray, gains: FloatArray, batch: 
 
 
 @kernel(fastmath=FAST, inline="always")
-def tanh(x: float) -> float:
+def tanh(x: Any) -> Any:
     """Lambert's continued fraction, cut where it is within 1e-5 everywhere; unlike the C library's, it vectorises."""
     x = min(max(x, np.float32(-6.297)), np.float32(6.297))
     s = x * x

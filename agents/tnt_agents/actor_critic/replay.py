@@ -30,6 +30,8 @@ INPUT_SIZE = 4.0
 TEMPERATURE = 0.45
 """In mean sizes of the TD error."""
 MAX_SCORE = 4.0
+EXPLORATION = 0.18
+"""The default, at which a discrete actor chooses by the softmax of its scores."""
 CRITIC_WEIGHT, CHOICE_WEIGHT = 3.0, 0.2
 """Of these two losses, beside that of a continuous actor."""
 RATE_STEPS = 8_000
@@ -87,7 +89,7 @@ def _write_errors(
     """Write the derivative of the losses by the outputs. With the TD error δ, the score is s = clip(δ / temperature).
 
     A continuous actor regresses to the action taken, with weight exp(s). A discrete one regresses the output of the
-    action taken to σ·s. The critic ignores bad news to the extent that the actor would no longer act that way.
+    action taken to EXPLORATION·s. The critic ignores bad news in so far as the actor would no longer act that way.
     """
     n, span, middle = live.shape[1], state.high - state.low, (state.high + state.low) / 2
     for row in range(BATCH):
@@ -102,7 +104,7 @@ def _write_errors(
         distance = 0.0
         if discrete:
             choice = int(taken[0])
-            errors[row, choice] = CHOICE_WEIGHT * (outputs[row, choice] - state.sigma * score)
+            errors[row, choice] = CHOICE_WEIGHT * (outputs[row, choice] - EXPLORATION * score)
         else:
             weight = math.exp(score - MAX_SCORE)
             for i in range(n):
@@ -153,7 +155,7 @@ def _step(arguments: Any, ids: IntArray, values: FloatArray, news: tuple[float, 
 class ReplayRule(Rule):
     """Hidden units are tanh, but the top layer of several is linear. Predictions use the average of recent weights."""
 
-    defaults = {"gamma": 0.98, "learning_rate": 2e-3, "exploration": 0.18, "init_scale": 1.0}  # noqa: RUF012
+    defaults = {"gamma": 0.98, "learning_rate": 2e-3, "exploration": EXPLORATION, "init_scale": 1.0}  # noqa: RUF012
     batch = 2 * BATCH + 1
     step_kernel = staticmethod(_step)
 

@@ -84,7 +84,10 @@ class Rule(ABC):
     def activations(self, ids: IntArray, values: FloatArray, layer: int) -> FloatArray:
         """Return one layer's activations for each row. Nothing is learned."""
         found = np.empty((len(ids), self.network.layout[layer, 2]), np.float32)
-        if not _activations(tuple(self.policy), self.rows, self.ranges, (ids, values), layer, found):
+        # Room of its own, so that threads can predict at the same time.
+        network = self.policy._replace(signals=np.empty_like(self.network.signals))
+        rows = tuple(np.empty_like(array[: max(1, len(ids))]) for array in self.rows)
+        if not _activations(tuple(network), rows, self.ranges, (ids, values), layer, found):
             raise ValueError(BAD_OBSERVATION)
         return found
 
