@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from numbers import Real
 from os import PathLike
 from typing import Any, Self
@@ -11,32 +10,23 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from tnt_agents.planner.plan import Guide, Plan
+from tnt_agents.planner.pilot import Pilot
+from tnt_agents.planner.plan import Plan
+from tnt_agents.planner.policy import Beliefs
 from tnt_agents.planner.tasks import places_like, towards, without_rewards
-from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.arrays import FloatArray
 from tnt_gym.envs.checks import whole_number
-from tnt_gym.learners.base import START, Tracker
+from tnt_gym.learners.base import START
 from tnt_gym.learners.growing.model import Experience, GrowingTNT
-from tnt_gym.learners.growing.tape import UNLINKED
 from tnt_gym.storage import build_space, describe_space, read_archive, take, write_archive
 
 KIND = "BeliefPlanner"
 MAX_GAMMA = 0.9999
 MAX_REWARD = 1e30
 CURIOUS_GAMMA = 0.95
-WORK_PER_STEP = 2000
-"""What a step earns for planning, in outcomes read. Counting work, not time, gives the same agent on any machine."""
-PATIENCE = 16
-"""Steps between two looks ahead, at the least."""
-
-
-@dataclass(eq=False)
-class Beliefs:
-    """The `state` of `predict`: a belief for each env, and the moves last returned. Each call advances it in place."""
-
-    model: GrowingTNT
-    tracker: Tracker
-    moves: IntArray
+"""Curiosity prefers what is near."""
+PACE, CURIOUS_PACE = 2.0, 1.0
+"""How fast tries dispel doubt: sooner where there is a task to get on with."""
 
 
 class BeliefPlanner:
@@ -60,6 +50,22 @@ class BeliefPlanner:
         self._build(GrowingTNT(env.observation_space, env.action_space, max_nodes=max_nodes, seed=seed), seed, gamma, 0)
         self.set_env(env)
 
+    def _build(self, model: GrowingTNT, seed: int, gamma: float, steps: int) -> None:
+        if not isinstance(gamma, Real) or not 0 < gamma <= MAX_GAMMA:
+            raise ValueError(f"gamma must be above 0 and at most {MAX_GAMMA}, not {gamma!r}")
+        self.model, self.tracker = model, model.tracker()
+        self.observation_space, self.action_space = model.observation_space, model.action_space
+        self.seed, self.gamma, self.num_timesteps = whole_number("seed", seed, 0), float(gamma), steps
+        self.env: gym.Env[Any, Any] | None = None
+        self._rng, self._predict_rng = np.random.default_rng([self.seed, steps]).spawn(2)
+        self._goal: FloatArray | None = None
+        self._node: int | None = None
+        self._best: Plan | None = None  # depends on the map and the goal alone
+        self._pilot: Pilot | None = None
+        self._surprise: float | None = None
+        self._best_at = 0
+        self._curious = self._running = False
+
     def set_env(self, env: gym.Env[Any, Any]) -> None:
         """Learn on `env` from now on, beginning with a reset. Its spaces must be the agent's."""
         _check_env(env)
@@ -67,7 +73,7 @@ class BeliefPlanner:
             theirs, ours = getattr(env, name), getattr(self, name)
             if describe_space(theirs) != describe_space(ours):
                 raise ValueError(f"the env's {name} is {theirs}, and the agent's {ours}")
-        self.env: gym.Env[Any, Any] | None = env
+        self.env = env
         self._reset_seed: int | None = self.seed + self.num_timesteps
         self._in_episode = False
 
@@ -84,7 +90,7 @@ class BeliefPlanner:
         row = None if observation is None else self.model.observations.encode(observation)
         if row is not None and not places_like(self.model, self.model.experience(), row).any():
             raise ValueError(f"no place on the map looks like {observation!r}: explore first")
-        self._goal, self._best, self._guide = row, None, None
+        self._goal, self._best, self._pilot = row, None, None
 
     def predict(
         self, observation: Any, state: Beliefs | None = None, episode_start: Any = None, deterministic: bool = False
@@ -99,22 +105,19 @@ class BeliefPlanner:
         if len(starts) != len(rows):
             raise ValueError(f"episode_start has {len(starts)} entries for {len(rows)} observations")
         if state is None:
-            state = Beliefs(self.model, self.model.tracker(len(rows)), np.full(len(rows), UNLINKED))
-        elif not isinstance(state, Beliefs) or state.model is not self.model or len(state.moves) != len(rows):
+            state = Beliefs(self.model, len(rows))
+        elif not isinstance(state, Beliefs) or state.model is not self.model or state.n_streams != len(rows):
             raise ValueError("state must be None, or what this agent's predict returned for as many observations")
-        state.tracker.step_all(rows, np.where(starts, START, state.moves), False)
-        scores = state.tracker.beliefs() @ self._best_plan()[1]
-        if not deterministic:
-            scores = (scores == scores.max(axis=1, keepdims=True)) + self._predict_rng.random(scores.shape)
-        state.moves = scores.argmax(axis=1)
-        actions = [self.model.actions.decode(move) for move in state.moves.tolist()]
+        moves = state.choose(self._best_plan(), rows, starts, None if deterministic else self._predict_rng)
+        actions = [self.model.actions.decode(move) for move in moves.tolist()]
         batch: Any = create_empty_array(self.action_space, len(actions)) if batched else None
         return concatenate(self.action_space, actions, batch) if batched else actions[0], state
 
     @property
     def action_values(self) -> FloatArray:
         """A copy of the Q values that `predict` weighs by its belief: rows by node id, columns by action code."""
-        return self._best_plan()[1].copy()
+        plan = self._best_plan()
+        return plan.action_values + plan.origin
 
     def route(self) -> list[int]:
         """Return the node ids from the agent's place in its env onwards, the way that `predict` would likeliest go.
@@ -123,7 +126,7 @@ class BeliefPlanner:
         """
         if self._node is None:
             return []
-        plan = self._guide if self._running and self._guide else self._best_plan()[0]
+        plan = (self._running and self._pilot and self._pilot.guide) or self._best_plan()
         live = set(self.model.nodes.tolist())
         return [node for node in plan.route(self._node) if node in live]
 
@@ -156,21 +159,6 @@ class BeliefPlanner:
             agent.set_env(env)
         return agent
 
-    def _build(self, model: GrowingTNT, seed: int, gamma: float, steps: int) -> None:
-        if not isinstance(gamma, Real) or not 0 < gamma <= MAX_GAMMA:
-            raise ValueError(f"gamma must be above 0 and at most {MAX_GAMMA}, not {gamma!r}")
-        self.model, self.tracker = model, model.tracker()
-        self.observation_space, self.action_space = model.observation_space, model.action_space
-        self.seed, self.gamma, self.num_timesteps = whole_number("seed", seed, 0), float(gamma), steps
-        self.env = None
-        self._rng, self._predict_rng = np.random.default_rng([self.seed, steps]).spawn(2)
-        self._goal: FloatArray | None = None
-        self._node: int | None = None
-        self._best: tuple[Plan, FloatArray] | None = None  # depends on the map and the goal alone
-        self._guide: Guide | None = None  # what `learn` or `explore` follows
-        self._best_at = self._looked_at = self._map_at = self._next_look = self._next_plan = 0
-        self._curious = self._running = False
-
     def _encode(self, observation: Any) -> tuple[FloatArray, bool]:
         """Return the rows of one observation or of a batch, and whether it was a batch."""
         try:
@@ -185,19 +173,25 @@ class BeliefPlanner:
         seen = self.model.experience()
         return seen if self._goal is None else towards(seen, places_like(self.model, seen, self._goal))
 
-    def _best_plan(self) -> tuple[Plan, FloatArray]:
-        """Return the plan that `predict` follows, and its Q values."""
-        if self._best is None or self._best_at != self.model.steps_learned or self._best[0].size != self.model.n_ids:
+    def _no_task(self) -> Experience:
+        return without_rewards(self.model.experience())
+
+    def _best_plan(self) -> Plan:
+        """Return the plan that `predict` follows."""
+        if self._best is None or self._best_at != self.model.steps_learned or self._best.size != self.model.n_ids:
             plan = Plan(self._task(), self.model.n_ids, self.model.actions.n, self.gamma)
-            self._best, self._best_at = (plan, plan.action_values()), self.model.steps_learned
+            self._best, self._best_at = plan, self.model.steps_learned
         return self._best
 
     def _train(self, steps: int, curious: bool, progress_bar: bool) -> Self:
         steps = whole_number("total_timesteps", steps, 0)
         if self.env is None:
             raise ValueError("this agent has no env to learn on: pass one to load() or set_env()")
-        if curious != self._curious:
-            self._curious, self._guide = curious, None
+        if self._pilot is None or curious != self._curious:
+            task = self._no_task if curious else self._task
+            gamma, pace = (CURIOUS_GAMMA, CURIOUS_PACE) if curious else (self.gamma, PACE)
+            self._curious, self._pilot = curious, Pilot(self.model, task, gamma, pace, self._rng)
+        env, pilot = self.env, self._pilot
         self._running = True
         try:
             if progress_bar:
@@ -205,53 +199,32 @@ class BeliefPlanner:
                 from rich.progress import track
 
                 for done in track(range(0, steps, 1000), "learning", console=Console(stderr=True)):
-                    self._run(self.env, min(1000, steps - done))
+                    self._run(env, pilot, min(1000, steps - done))
             else:
-                self._run(self.env, steps)
+                self._run(env, pilot, steps)
         finally:
             self._running = False
         self._best_plan()
         return self
 
-    def _run(self, env: gym.Env[Any, Any], steps: int) -> None:
+    def _run(self, env: gym.Env[Any, Any], pilot: Pilot, steps: int) -> None:
         """Step the env. After an error it is unknown what the env did, so the next call begins with a reset."""
         tracker, encode, decode = self.tracker, self.model.observations.encode, self.model.actions.decode
-        row, draw = np.empty(self.model.observations.width), self._rng.random
+        row = np.empty(self.model.observations.width)
         in_episode, self._in_episode = self._in_episode, False
         for _ in range(steps):
             if not in_episode:
                 observation, _ = env.reset(seed=self._reset_seed)
                 self._reset_seed = None
-                self._node = tracker.step(encode(observation, row), START, True)[0]
-            beliefs = tracker.beliefs()
-            move = self._current_guide(beliefs.shape[1]).act(beliefs, draw())
+                self._node, self._surprise = tracker.step(encode(observation, row), START, True)[0], None
+            move = pilot.choose(tracker.beliefs(), self._surprise)
             observation, reward, terminated, truncated, _ = env.step(decode(move))
             if not -MAX_REWARD <= (reward := float(reward)) <= MAX_REWARD:
                 raise ValueError(f"a reward must be a number within ±{MAX_REWARD:.0e}, not {reward}")
-            self._node = tracker.step(encode(observation, row), move, True, reward, bool(terminated))[0]
+            self._node, _, self._surprise = tracker.step(encode(observation, row), move, True, reward, bool(terminated))
             self.num_timesteps += 1
             in_episode = not (terminated or truncated)
         self._in_episode = in_episode
-
-    def _current_guide(self, n_ids: int) -> Guide:
-        """Return the plan to act on, brought up to date as far as the steps so far have paid for."""
-        guide, now, learned = self._guide, self.num_timesteps, self.model.steps_learned
-        changed, self._map_at = learned != self._map_at, learned
-        if guide is None or n_ids > guide.size or (changed and now >= self._next_plan):
-            seen = without_rewards(self.model.experience()) if self._curious else self._task()
-            gamma = CURIOUS_GAMMA if self._curious else self.gamma
-            size = max(n_ids + n_ids // 8 + 8, guide.size if guide else 0)
-            guide = self._guide = Guide(seen, size, self.model.actions.n, gamma, guide)
-            guide.refresh(now - self._looked_at)
-            self._looked_at = now
-            self._next_plan = max(self._next_plan, now - 1024) + guide.work // (4 * WORK_PER_STEP)
-            self._next_look = now + PATIENCE
-        elif now >= self._next_look:
-            guide.work = 0
-            guide.refresh(now - self._looked_at)
-            self._looked_at = now
-            self._next_look = now + max(PATIENCE, guide.work // WORK_PER_STEP)
-        return guide
 
 
 def _check_env(env: Any) -> None:

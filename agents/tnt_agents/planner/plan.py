@@ -1,6 +1,7 @@
 """Plans on one state of the map: the best that is known, and a hopeful one to learn by."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -10,40 +11,43 @@ from tnt_gym.learners.growing.model import Experience
 
 MEMORY = 100
 """Steps in which the tedium of an action fades."""
-MARGIN = 1.0
-TOL = 1e-3
-PASSES = 100
+_EXACT, _ROUGH = 1e-6, 1e-3  # relative changes too small to pass on
+_PASSES = 100  # of one refresh; the next goes on from there
 
 
 class Plan:
     """The best actions by the experience alone, for the ids below `size`. An `earlier` plan is the first guess.
 
-    Where steps cost something on average, `values` count from the value of paying that for ever. So zero stands for
-    "nothing good is known", whatever the rewards, and that is what an untried action and an unknown node are given.
+    Where steps cost something on average, values count from that of paying it for ever. So zero stands for "nothing
+    good is known", whatever the rewards, and that is what an untried action and an unknown node are given.
 
     Attributes:
+        origin: What the values count from.
+        tries: How often each move was made at each node.
         work: What it cost to compute, in choices and outcomes read.
     """
 
     def __init__(self, seen: Experience, size: int, n_moves: int, gamma: float, earlier: "Plan | None" = None) -> None:
         self.size, self._seen = size, seen
-        self._origin = self._tabulate(seen, n_moves, gamma)
+        self.origin = self._tabulate(seen, n_moves, gamma)
+        self.tries: FloatArray = self._choices["tries"]
         self._known = self._values = np.zeros(size)
         self._top = 0.0
         self.work = 20 * (len(seen.counts) + size * n_moves)
         if self._choices["reward"].any():
             if earlier is not None:
-                self._known[: earlier.size] = earlier._known + (earlier._origin - self._origin)
-            self._solve(1e-6 if earlier is None else 1e-3, math.ceil(20 / (1 - gamma)))
+                self._known[: earlier.size] = earlier._known + (earlier.origin - self.origin)
+            self._solve(_EXACT if earlier is None else _ROUGH, math.ceil(20 / (1 - gamma)))
 
+    @cached_property
     def action_values(self) -> FloatArray:
-        """Return Q (size, moves). An untried action counts as the worst that was tried at its node."""
-        q, tried = self._q(0, self.size), self._choices["tries"] > 0
+        """Q (size, moves), counted from `origin`. An untried action counts as the worst that was tried at its node."""
+        q, tried = self._q(0, self.size), self.tries > 0
         worst = np.where(tried, q, self._values[:, None]).min(axis=1, keepdims=True)
-        return np.where(tried, q, worst) + self._origin
+        return np.where(tried, q, worst)
 
     def route(self, node: int) -> list[int]:
-        """Follow the best moves to their likeliest other node, up to an ending, a loop, or a move that is in doubt."""
+        """Follow the best moves to their likeliest other node, up to an ending, a loop or an untried move."""
         route, seen = {node: None}, self._seen
         while node < self.size and (q := self._q(node, node + 1)[0]).any():
             choice = self._choices[node, q.argmax()]
@@ -89,23 +93,32 @@ class Plan:
 
 
 class Guide(Plan):
-    """A plan that also hopes: an action tried only a few times may beat the best value known by the largest reward."""
+    """A plan that also hopes: an action tried only a few times may beat the best known by the largest reward.
 
-    def __init__(self, seen: Experience, size: int, n_moves: int, gamma: float, earlier: "Guide | None") -> None:
+    Attributes:
+        episode: Count it up at each reset, since repeating an action in another episode is not tedious.
+    """
+
+    def __init__(
+        self, seen: Experience, size: int, n_moves: int, gamma: float, pace: float, earlier: "Guide | None"
+    ) -> None:
         super().__init__(seen, size, n_moves, gamma, earlier)
         margin = np.abs(seen.rewards / seen.counts).max(initial=0.0) or 1.0
-        self._top = max(self._known.max(), -self._origin) + MARGIN * margin
+        self._top = max(self._known.max(), -self.origin) + margin
         self._values = np.full(size, self._top)
         if earlier is not None:
             self._values[: earlier.size] = earlier._values * (self._top / earlier._top)
-            self._choices["recent"][: earlier.size] = earlier._choices["recent"]
-        let_time_pass(self._choices, 1.0, True)
+            for name in ("recent", "episode"):
+                self._choices[name][: earlier.size] = earlier._choices[name]
+        self.episode: int = 0 if earlier is None else earlier.episode
+        self._choices["pace"] = pace
+        let_time_pass(self._choices, 1.0, self.episode, True)
 
     def refresh(self, steps: int) -> None:
         """Bring the values up to date with the tries of the last `steps`."""
-        let_time_pass(self._choices, math.exp(-steps / MEMORY), False)
-        self._solve(TOL, PASSES)
+        let_time_pass(self._choices, math.exp(-steps / MEMORY), self.episode, False)
+        self._solve(_ROUGH, _PASSES)
 
-    def act(self, beliefs: FloatArray, u: float) -> int:
-        """Return the most promising move for beliefs (1, at most `size`), and count it as tried. `u` breaks ties."""
-        return act(self._choices, self._outcomes, self._values, self._top, beliefs, u)
+    def act(self, beliefs: FloatArray, lost: bool, u: float) -> int:
+        """Return the most promising move for beliefs (1, at most `size`), and count it as tried."""
+        return act(self._choices, self._outcomes, self._values, self._top, beliefs, self.episode, lost, u)

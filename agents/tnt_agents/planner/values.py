@@ -23,7 +23,9 @@ CHOICE = np.dtype(
         ("last", "i8"),
         ("reward", "f8"),
         ("tries", "f8"),
-        ("recent", "f8"),  # tries, fading with time
+        ("pace", "f8"),  # how fast tries dispel doubt
+        ("recent", "f8"),  # tries in its last episode, fading with time
+        ("episode", "i8"),
         ("doubt", "f8"),
         ("tedium", "f8"),
     ]
@@ -32,13 +34,16 @@ CHOICE = np.dtype(
 OUTCOME = np.dtype([("target", "i8"), ("weight", "f8")])
 _INLINE: dict[str, Any] = {"_nrt": False, "forceinline": True}
 _FAINT = 0.01  # of a belief or a try: too little to matter
-K, POWER, TEDIUM, FREE, FLOOR = 1.0, 1.5, 0.01, 1.0, 0.0
+_TEDIUM = 0.3
+_YOUNG = 20.0  # tries for each action of a node
 
 
 @kernel(**_INLINE)
 def _reconsider(choice: Any) -> None:
-    choice.doubt = (1.0 + choice.tries / K) ** -POWER + FLOOR * min(choice.tries, 1.0) / (1.0 + choice.tries)
-    excess = TEDIUM * max(choice.recent - FREE, 0.0) ** 2
+    """doubt = (1 + pace · tries)^(−3/2), and tedium grows with the square of the recent tries after the first."""
+    certainty = 1.0 + choice.pace * choice.tries
+    choice.doubt = 1.0 / (certainty * math.sqrt(certainty))
+    excess = _TEDIUM * max(choice.recent - 1.0, 0.0) ** 2 / (_YOUNG + choice.tries)
     choice.tedium = excess / (1.0 + excess)
 
 
@@ -116,31 +121,39 @@ def action_values(choices: Any, outcomes: Any, values: FloatArray, top: float, q
 
 
 @kernel(_nrt=False)
-def let_time_pass(choices: Any, fading: float, everywhere: bool) -> None:
+def let_time_pass(choices: Any, fading: float, episode: int, everywhere: bool) -> None:
     """Multiply the recent tries by `fading`, and renew the doubt and tedium that depend on them, or `everywhere`."""
     for node in range(len(choices)):
         for move in range(choices.shape[1]):
             choice = choices[node, move]
             if everywhere or choice.recent:
-                choice.recent = choice.recent * fading if choice.recent > _FAINT else 0.0
+                choice.recent = choice.recent * fading if choice.recent > _FAINT and choice.episode == episode else 0.0
                 _reconsider(choice)
 
 
 @kernel(_nrt=False)
-def act(choices: Any, outcomes: Any, values: FloatArray, top: float, beliefs: FloatArray, u: float) -> int:
+def act(
+    choices: Any, outcomes: Any, values: FloatArray, top: float, beliefs: FloatArray, episode: int, lost: bool, u: float
+) -> int:
     """Return the move with the highest Σᵢ beliefs[0, i] · Q(i, move), count it as tried, and back up those nodes.
 
-    `u` is uniform on [0, 1), and breaks ties.
+    An agent that is `lost` in a young part of the map may be where no node is yet, so it moves at random. `u` is
+    uniform on [0, 1), and also breaks ties.
     """
     first, last = 0, beliefs.shape[1]
     while first < last and beliefs[0, first] == 0.0:
         first += 1
     while first < last and beliefs[0, last - 1] == 0.0:
         last -= 1
+    tries = 0.0
+    for node in range(first, last if lost else first):
+        for move in range(choices.shape[1] if beliefs[0, node] > 0.0 else 0):
+            tries += beliefs[0, node] * choices[node, move].tries
+    blind = lost and tries < _YOUNG * choices.shape[1]
     best, best_score, n_best = 0, -np.inf, 0
     for move in range(choices.shape[1]):
         score = 0.0
-        for node in range(first, last):
+        for node in range(first, first if blind else last):
             if beliefs[0, node] > 0.0:
                 score += beliefs[0, node] * _action_value(choices[node, move], outcomes, values, top, np.int64(-1))
         if score >= best_score:
@@ -151,7 +164,8 @@ def act(choices: Any, outcomes: Any, values: FloatArray, top: float, beliefs: Fl
         if beliefs[0, node] > _FAINT:
             choice = choices[node, best]
             choice.tries += beliefs[0, node]
-            choice.recent += beliefs[0, node]
+            choice.recent = beliefs[0, node] + (choice.recent if choice.episode == episode else 0.0)
+            choice.episode = episode
             _reconsider(choice)
             values[node] = _node_value(choices, outcomes, values, top, node)
     return best
