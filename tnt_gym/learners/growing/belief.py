@@ -1,48 +1,42 @@
 """One step of the filter on a pruned belief. Tracking, labelling and smoothing are all made of it."""
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from tnt_gym.learners.growing.neighbours import find_near
 
-from tnt_gym.arrays import FloatArray
 from tnt_gym.compiling import kernel
 from tnt_gym.learners.base import START
-from tnt_gym.learners.growing.emissions import cost_everywhere, squared_distance, symbol_cost
-from tnt_gym.learners.growing.network import FAST, FIRST_AXIS, INLINE, NOWHERE, OFFSET, SHARPNESS, TIGHT, Network
+from tnt_gym.learners.growing.emissions import cost_at
+from tnt_gym.learners.growing.network import (
+    FAST,
+    INLINE,
+    NOWHERE,
+    TIGHT,
+    Network,
+    Scratch,
+)
 from tnt_gym.learners.growing.transitions import count_weights, leap_chance, row_index
+
+FLOOR = 1e-3
+"""A node with a smaller share leaves the belief."""
+WORTH_A_SEARCH = 0.02
+"""All nodes are searched when one that no known edge reaches could win this share."""
 
 SHARE = np.dtype([("slot", "i8"), ("weight", "f8")])
 """One node's part in a belief."""
-CANDIDATE = np.dtype([("slot", "i8"), ("prior", "f8"), ("cost", "f8"), ("weight", "f8")])
-
-
-class Scratch(NamedTuple):
-    """Working memory for one step."""
-
-    point: FloatArray
-    mass: FloatArray
-    """Per slot; all zero between uses."""
-    costs: FloatArray
-    candidates: Any
-
-
-def scratch_for(net: Network) -> Scratch:
-    """Return working memory that fits `net`."""
-    n_slots = len(net.nodes) + 1
-    point = np.zeros(len(net.looks) - FIRST_AXIS, np.float32)
-    return Scratch(point, np.zeros(n_slots), np.zeros(n_slots, np.float32), np.zeros(n_slots, CANDIDATE))
 
 
 @kernel(**INLINE)
-def _spread(net: Network, scratch: Scratch, index: int, weight: float, n_reached: int) -> int:
-    row = net.rows[index]
-    for place in range(row.first, row.first + row.size):
-        edge = net.edges[np.uint64(place)]
-        target = np.uint64(edge.target)
-        scratch.candidates[np.uint64(n_reached)].slot = edge.target
-        n_reached += scratch.mass[target] == 0.0
-        scratch.mass[target] += weight * edge.count
+def _spread(net: Network, scratch: Scratch, index: int, weight: float, n_reached: int, enlist: bool) -> int:
+    row = net.rows[np.uint64(index)]
+    for place in range(np.uint64(row.first), np.uint64(row.first + row.size)):
+        target, mass = net.edges[place].target, weight * net.edges[place].count
+        before = scratch.mass[np.uint64(target)]
+        scratch.mass[np.uint64(target)] = before + mass
+        if enlist:
+            scratch.candidates[np.uint64(n_reached)].slot = target
+            n_reached += before == 0.0
     return n_reached
 
 
@@ -56,8 +50,8 @@ def predict(net: Network, scratch: Scratch, belief: Any, move: int, held: tuple[
     for n in range(len(belief)):
         slot, weight = belief[n].slot, belief[n].weight
         own, usual, pooled = count_weights(net, slot, move, 1.0 if slot == held[0] else 0.0)
-        n_reached = _spread(net, scratch, row_index(net, slot, net.header[0].n_moves), weight * pooled, n_reached)
-        n_reached = _spread(net, scratch, row_index(net, slot, move), weight * own, n_reached)
+        n_reached = _spread(net, scratch, row_index(net, slot, net.header[0].n_moves), weight * pooled, n_reached, True)
+        _spread(net, scratch, row_index(net, slot, move), weight * own, n_reached, False)  # a subset of the pooled row
         scratch.mass[np.uint32(net.rows[row_index(net, slot, move)].usual)] += weight * usual
         leap += weight * pooled
         if slot == held[0]:
@@ -65,9 +59,9 @@ def predict(net: Network, scratch: Scratch, belief: Any, move: int, held: tuple[
     leap *= leap_chance(net)
     for n in range(n_reached):
         candidate = scratch.candidates[n]
-        mass = scratch.mass[candidate.slot] - (held_mass if candidate.slot == held[1] else 0.0)
-        candidate.prior = max(mass, 0.0) + leap
-        scratch.mass[candidate.slot] = 0.0
+        slot = np.uint64(candidate.slot)
+        mass, scratch.mass[slot] = scratch.mass[slot], 0.0
+        candidate.prior = max(mass - (held_mass if candidate.slot == held[1] else 0.0), 0.0) + leap
     return n_reached, leap
 
 
@@ -75,9 +69,17 @@ def predict(net: Network, scratch: Scratch, belief: Any, move: int, held: tuple[
 def price(net: Network, scratch: Scratch, n_candidates: int, precision: float) -> None:
     """Set each candidate's cost for `scratch.point`."""
     for n in range(n_candidates):
-        slot = np.uint64(scratch.candidates[n].slot)
-        numbers = precision * net.looks[SHARPNESS, slot] * squared_distance(net, slot, scratch.point)
-        scratch.candidates[n].cost = numbers + net.looks[OFFSET, slot] + symbol_cost(net, slot, scratch.point)
+        scratch.candidates[n].cost = cost_at(net, np.uint64(scratch.candidates[n].slot), scratch.point, precision)
+
+
+@kernel(**INLINE, fastmath=FAST)
+def _decay(cost: float) -> float:
+    """Return exp(-cost) for a cost from 0 up, to 1 part in 3,000 and no lower than 2⁻¹⁰⁰, with no call or branch."""
+    halvings = min(cost * 1.4426950408889634, 100.0)
+    whole = np.int64(halvings)
+    part = halvings - whole
+    scale = np.int64((1023 - whole) << 52).view(np.float64)
+    return scale * (1.0 + part * (-0.69151 + part * (0.23127 - part * 0.03976)))
 
 
 @kernel(**INLINE, fastmath=FAST)
@@ -88,8 +90,7 @@ def weigh(scratch: Scratch, n_candidates: int) -> tuple[float, float]:
         lowest = min(lowest, scratch.candidates[n].cost)
     for n in range(n_candidates):
         candidate = scratch.candidates[n]
-        gap = lowest - candidate.cost
-        candidate.weight = candidate.prior * math.exp(np.float32(gap)) if gap > -40.0 else 0.0
+        candidate.weight = candidate.prior * _decay(candidate.cost - lowest)
         total += candidate.weight
     return total, lowest
 
@@ -99,22 +100,21 @@ def unexplained(net: Network, leap: float, total: float, lowest: float) -> bool:
     """Tell whether a node that no known edge reaches could take a real share of the belief."""
     header = net.header[0]
     surplus = lowest - 0.35 * max(header.n_axes - 2, 0)  # in many dimensions even the right node is not near
-    return surplus > 30.0 or leap * math.exp(np.float32(surplus)) >= header.p[3] * total
+    return leap >= WORTH_A_SEARCH * total * _decay(max(surplus, 0.0))
 
 
 @kernel(**TIGHT)
-def search(net: Network, scratch: Scratch, n_candidates: int, move: int, leap: float, precision: float):
+def search(
+    net: Network, scratch: Scratch, n_candidates: int, move: int, leap: float, precision: float
+) -> tuple[int, int]:
     """Add the nodes that fit the point to the candidates. Return their new number, and the nearest node."""
     header, candidates, costs = net.header[0], scratch.candidates, scratch.costs
-    nearest = cost_everywhere(net, scratch.point, precision, costs)
-    if nearest < 0 or not net.nodes[nearest].live:
-        return n_candidates, -1
-    limit = costs[nearest] + np.float32(5.0 if move >= 0 else 16.0)
+    n_near, nearest = find_near(net, scratch, precision, 5.0 if move >= 0 else 9.0)
     for n in range(n_candidates):
         scratch.mass[candidates[n].slot] = 1.0
     n_all = n_candidates
-    for slot in range(header.n_slots):
-        if costs[slot] <= limit and scratch.mass[slot] == 0.0:
+    for slot in scratch.near[:n_near]:
+        if scratch.mass[slot] == 0.0:
             candidate = candidates[n_all]
             candidate.slot, candidate.cost, candidate.prior = slot, costs[slot], leap
             if move < 0:
@@ -129,21 +129,21 @@ def search(net: Network, scratch: Scratch, n_candidates: int, move: int, leap: f
 
 
 @kernel(**INLINE, fastmath=FAST)
-def prune(scratch: Scratch, n_candidates: int, floor: float, belief: Any) -> int:
-    """Fill `belief` with the candidates above `floor`, or the heaviest that fit, normalised. Return how many."""
-    candidates = scratch.candidates
+def prune(scratch: Scratch, n_candidates: int, evidence: float, belief: Any) -> int:
+    """Fill `belief` with the candidates that have a real share of `evidence`, or the heaviest that fit. Count them."""
+    candidates, floor = scratch.candidates, FLOOR * evidence
     if n_candidates > len(belief):
         heaviest = 0.0
         for n in range(n_candidates):
             heaviest = max(heaviest, candidates[n].weight)
         floor = min(floor, 0.5 * heaviest)
-        while 2.0 * floor < heaviest:
+        while 1.25 * floor < heaviest:
             n_above = 0
             for n in range(n_candidates):
-                n_above += candidates[n].weight > 2.0 * floor
-            if n_above < len(belief) // 2:
+                n_above += candidates[n].weight > floor
+            if n_above <= len(belief):
                 break
-            floor *= 2.0
+            floor *= 1.25
     n_kept, total = 0, 0.0
     for n in range(n_candidates):
         if n_kept == len(belief):
@@ -153,6 +153,7 @@ def prune(scratch: Scratch, n_candidates: int, floor: float, belief: Any) -> int
         share.slot, share.weight = candidates[n].slot, weight
         n_kept += weight > floor
         total += weight if weight > floor else 0.0
+    scale = 1.0 / total
     for n in range(n_kept):
-        belief[n].weight /= total
+        belief[n].weight *= scale
     return n_kept

@@ -55,9 +55,16 @@ def symbol_cost(net: Network, slot: int, point: FloatArray) -> float:
     return total
 
 
+@kernel(**INLINE, fastmath=FAST)
+def cost_at(net: Network, slot: int, point: FloatArray, precision: float) -> float:
+    """Return the cost of a point at a node. `precision` scales the numbers' part."""
+    numbers = precision * net.looks[SHARPNESS, slot] * squared_distance(net, slot, point)
+    return numbers + net.looks[OFFSET, slot] + symbol_cost(net, slot, point)
+
+
 @kernel(**TIGHT, fastmath=FAST)
 def cost_everywhere(net: Network, point: FloatArray, precision: float, costs: FloatArray) -> int:
-    """Fill `costs` for all slots and return the cheapest. `precision` scales the numbers' part."""
+    """Fill `costs` with `cost_at` for all slots, in loops that vectorise, and return the cheapest."""
     header, looks = net.header[0], net.looks
     n_slots = header.n_slots
     for slot in range(n_slots):
@@ -111,25 +118,3 @@ def look_of(net: Network, slot: int, point: FloatArray) -> None:
     """Fill `point` with what a node shows."""
     for place in range(len(point)):
         point[place] = net.looks[FIRST_AXIS + place, slot]
-
-
-@kernel(**TIGHT)
-def add_node(net: Network, point: FloatArray, stand_in: int) -> int:
-    """Put a node on trial at `point`, in the first free slot, and return that slot."""
-    header = net.header[0]
-    slot = header.n_slots
-    if header.n_live < header.n_slots:
-        slot = 0
-        while net.nodes[slot].live:
-            slot += 1
-    header.n_slots = max(header.n_slots, slot + 1)
-    header.n_live += 1
-    node = net.nodes[slot]
-    node.live, node.established, node.id, node.heir = True, False, stand_in, slot
-    node.born = node.sheltered = node.examined = header.review
-    for feature in range(header.n_numbers):
-        net.sums[slot, feature] = 0.0
-    for place in range(len(point)):
-        net.looks[FIRST_AXIS + place, slot] = point[place]
-    refresh_look(net, slot)
-    return slot

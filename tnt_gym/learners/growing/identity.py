@@ -1,9 +1,47 @@
-"""Node ids: a node keeps its id for life, and an id that was given back is reused last."""
+"""The life of a node, from its trial to its removal. A node keeps its id for life, and freed ids are reused last."""
 
+from tnt_gym.learners.growing.neighbours import file_node, find_near, rebuild_grid
+
+from tnt_gym.arrays import FloatArray
 from tnt_gym.compiling import kernel
-from tnt_gym.learners.growing.belief import Scratch
-from tnt_gym.learners.growing.emissions import cost_everywhere, look_of, refresh_look
-from tnt_gym.learners.growing.network import NOWHERE, TIGHT, Network
+from tnt_gym.learners.growing.emissions import look_of, refresh_look
+from tnt_gym.learners.growing.network import FIRST_AXIS, INLINE, NOWHERE, TIGHT, Network, Scratch
+
+TRIAL = 4.0
+"""Visits after which a node that stands apart is established. A look-alike needs twice as many."""
+APART = 1.5
+"""A node stands apart if it costs this much at every established node."""
+
+
+@kernel(**TIGHT)
+def add_node(net: Network, point: FloatArray, stand_in: int) -> int:
+    """Put a node on trial at `point`, in the first free slot, and return that slot."""
+    header = net.header[0]
+    slot = header.n_slots
+    if header.n_live < header.n_slots:
+        slot = 0
+        while net.nodes[slot].live:
+            slot += 1
+    header.n_slots = max(header.n_slots, slot + 1)
+    header.n_live += 1
+    node = net.nodes[slot]
+    node.live, node.established, node.id, node.heir = True, False, stand_in, slot
+    node.born = node.sheltered = node.examined = header.review
+    for feature in range(header.n_numbers):
+        net.sums[slot, feature] = 0.0
+    for place in range(len(point)):
+        net.looks[FIRST_AXIS + place, slot] = point[place]
+    refresh_look(net, slot)
+    header.n_born += 1
+    if header.gridded:
+        file_node(net, slot)
+    return slot
+
+
+@kernel(**INLINE)
+def has_free_id(net: Network) -> bool:
+    """Tell whether one more node can be established."""
+    return net.header[0].n_ids < net.header[0].max_ids or net.header[0].n_freed > 0
 
 
 @kernel(**TIGHT)
@@ -44,26 +82,28 @@ def assign_ids(net: Network, scratch: Scratch, least_visits: float) -> None:
         if not node.live or node.established or node.visits < least_visits:
             continue
         look_of(net, slot, scratch.point)
-        cost_everywhere(net, scratch.point, 1.0, scratch.costs)
+        n_near, _ = find_near(net, scratch, 1.0, header.novel_cost if has_free_id(net) else NOWHERE)
         lowest, parent = NOWHERE, node.id
-        for other in range(header.n_slots):
+        for other in scratch.near[:n_near]:
             if scratch.costs[other] < lowest + 0.5 and net.nodes[other].established:
                 cost = scratch.costs[other] - 0.5 * (net.nodes[other].id == parent)  # of look-alikes, the one it left
                 if cost < lowest:
                     lowest, node.id = cost, net.nodes[other].id
-        apart, proven = lowest > header.p[28], node.sheltered < header.review and node.visits >= 2 * header.p[16]
-        if lowest >= header.novel_cost or proven or (apart and node.visits >= header.p[16]):
+        apart, proven = lowest > APART, node.sheltered < header.review and node.visits >= 2 * TRIAL
+        if lowest >= header.novel_cost or proven or (apart and node.visits >= TRIAL):
             establish(net, slot)
 
 
 @kernel(**TIGHT)
 def drop_unvisited(net: Network, scratch: Scratch) -> None:
-    """Remove the nodes that no step is labelled with."""
+    """Remove the nodes that no step is labelled with. The grid is rebuilt, so that their slots can be filed anew."""
     header, orphans = net.header[0], False
     for slot in range(header.n_slots):
         node = net.nodes[slot]
         if node.live and node.visits <= 0.0:
             orphans |= node.established
             remove_node(net, slot)
-    if orphans or header.n_ids < header.max_ids or header.n_freed:
-        assign_ids(net, scratch, 0.0 if orphans else header.p[16])
+    header.n_born = 0
+    rebuild_grid(net)
+    if orphans or has_free_id(net):
+        assign_ids(net, scratch, 0.0 if orphans else TRIAL)

@@ -1,7 +1,8 @@
 """Learning as relabelling: filter a stretch of the tape forwards, then draw its labels backwards.
 
 Each step is judged with its own label left out of the counts, so a node or an edge that explains nothing but the
-step that made it fades away. A step that no node explains gets a new node.
+step that made it fades away. A step that no node explains gets a new node. While the network is restless, random steps
+are *stirred*: they may leap cheaply to any node that fits, which is how a wrong edge between look-alikes finds a rival.
 """
 
 import math
@@ -11,10 +12,10 @@ import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
-from tnt_gym.learners.growing.belief import SHARE, Scratch, predict, price, prune, search, unexplained, weigh
-from tnt_gym.learners.growing.emissions import add_node, squared_distance, symbol_cost, to_point
-from tnt_gym.learners.growing.identity import drop_unvisited, establish
-from tnt_gym.learners.growing.network import FAST, INLINE, TIGHT, Network, uniform
+from tnt_gym.learners.growing.belief import SHARE, predict, price, prune, search, unexplained, weigh
+from tnt_gym.learners.growing.emissions import squared_distance, symbol_cost, to_point
+from tnt_gym.learners.growing.identity import add_node, drop_unvisited, establish
+from tnt_gym.learners.growing.network import FAST, INLINE, TIGHT, Network, Scratch, uniform
 from tnt_gym.learners.growing.tape import (
     BLOCK,
     Tape,
@@ -26,12 +27,16 @@ from tnt_gym.learners.growing.tape import (
     relabel,
     step_at,
 )
-from tnt_gym.learners.growing.transitions import count_weights, leap_chance, row_dot, row_index
+from tnt_gym.learners.growing.transitions import follow, leap_chance
 
 BEAM = 64
 """The most nodes that a step's belief holds while labelling."""
 CONTEXT = 8
 """Labelled steps that are drawn again with the new ones that follow them."""
+STIRRED_SHARE, STIRRED_LEAP = 0.1, 0.15
+"""The share of steps that are stirred, and the chance of a leap at each."""
+LATELY = 8192
+"""On a long tape, some of the replay goes to this many of the latest steps, where new places and changes are."""
 
 
 class Trellis(NamedTuple):
@@ -46,13 +51,16 @@ class Trellis(NamedTuple):
 def empty_trellis() -> Trellis:
     """Return room for the longest stretch."""
     length = BLOCK + CONTEXT + 1
-    return Trellis(np.zeros(length, np.int64), np.zeros(length, np.int64), np.zeros(length), np.zeros((length, BEAM), SHARE))
+    return Trellis(
+        np.zeros(length, np.int64), np.zeros(length, np.int64), np.zeros(length), np.zeros((length, BEAM), SHARE)
+    )
 
 
 @kernel(**INLINE)
 def _birth_cost(net: Network) -> float:
     """Return the cost of a point at a node made for it: that of a typical point of a node seen once before."""
-    return net.header[0].n_axes * (0.5 if net.header[0].grain == 1.0 else net.header[0].p[4] * net.header[0].grain)
+    header = net.header[0]
+    return header.n_axes * (0.5 if header.grain == 1.0 else 4.0 * header.grain)  # a continuum grows by splits
 
 
 @kernel(**INLINE, fastmath=FAST)
@@ -97,7 +105,10 @@ def _widen(net: Network, scratch: Scratch, n_known: int, move: int, leap: float,
 def filter_stretch(
     net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, length: int, before: int, grow: bool
 ) -> float:
-    """Fill beliefs 1 to `length`, starting from the node `before` (-1 for none). Return the log-likelihood."""
+    """Fill beliefs 1 to `length`, starting from the node `before` (-1 for none).
+
+    Nodes are added and steps stirred only if it may `grow`. Return the log-likelihood, good for short stretches.
+    """
     header, evidence, cost = net.header[0], 1.0, 0.0
     trellis.beliefs[0, 0].slot, trellis.beliefs[0, 0].weight, trellis.sizes[0] = before, 1.0, before >= 0
     before = label_before(tape, trellis.times[1]) if length else -1
@@ -109,8 +120,8 @@ def filter_stretch(
         if move >= 0:
             belief = trellis.beliefs[n - 1, : trellis.sizes[n - 1]]
             n_candidates, leap = predict(net, scratch, belief, move, (before if present >= 0 else -1, present))
-        boost = header.p[11] if grow and move >= 0 and header.p[11] > 0.0 and uniform(header) < header.p[24] else 0.0
-        boost = trellis.boosts[n] = boost * leap_chance(net)
+        stirred = grow and move >= 0 and header.restless > 0 and uniform(header) < STIRRED_SHARE
+        boost = trellis.boosts[n] = STIRRED_LEAP * leap_chance(net) if stirred else 0.0
         for k in range(n_candidates if boost else 0):
             scratch.candidates[k].prior += boost
         leap += boost
@@ -118,23 +129,16 @@ def filter_stretch(
         _leave_out(net, scratch, 0, n_candidates, present)
         total, lowest = weigh(scratch, n_candidates)
         if boost or unexplained(net, leap, total, lowest):
+            scratch.searched[0] = 0.0
             n_candidates = _widen(net, scratch, n_candidates, move, leap, present, grow and not boost)
             total, lowest = weigh(scratch, n_candidates)
-            header.effort += header.n_slots * (header.n_axes + len(net.penalties) + 8) / 128
-        trellis.sizes[n] = prune(scratch, n_candidates, header.p[5] * total, trellis.beliefs[n])
+            header.effort += scratch.searched[0]
+        trellis.sizes[n] = prune(scratch, n_candidates, total, trellis.beliefs[n])
         evidence, cost = evidence * total, cost + lowest
-        header.effort += 3 + (n_candidates * (header.n_axes + 6) + header.n_axes * header.n_numbers) / 16 + 2 * trellis.sizes[n]
+        header.effort += 3 + 2 * trellis.sizes[n]
+        header.effort += (n_candidates * (header.n_axes + 6) + header.n_axes * header.n_numbers) / 16
         before = present
     return math.log(evidence + 1e-300) - cost
-
-
-@kernel(**INLINE)
-def follow(net: Network, slot: int, move: int, values: Any, held_out: float) -> tuple[float, float, float]:
-    """Return Σⱼ P(j | slot, move) · values[j] over known edges, the part of one count in it, and that of a leap."""
-    own, usual, pooled = count_weights(net, slot, move, held_out)
-    known = own * row_dot(net, row_index(net, slot, move), values) + usual * values[net.rows[row_index(net, slot, move)].usual]
-    known += pooled * row_dot(net, row_index(net, slot, net.header[0].n_moves), values)
-    return known, own + pooled, pooled * leap_chance(net)
 
 
 @kernel(**TIGHT, fastmath=FAST)
@@ -195,37 +199,33 @@ def label(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, limit: f
 
     Return the steps replayed, and whether it stopped early because the network needs more room.
     """
-    header, clock, replayed, n_live = net.header[0], tape.clock[0], 0, net.header[0].n_live
-    turn = False
+    header, clock, replayed = net.header[0], tape.clock[0], 0
     while clock.labelled < clock.now or header.effort < limit:
-        if header.n_live > n_live + 16:
+        if header.n_born > 16 + header.n_live // 16:
             drop_unvisited(net, scratch)
-            n_live = header.n_live
-        if header.n_slots + BLOCK + CONTEXT > len(net.nodes) or 5 * header.n_edges + 32 * BLOCK > len(net.edges):
+        if header.n_slots + 2 * BLOCK > len(net.nodes) or 5 * header.n_edges + 64 * BLOCK > len(net.edges):
             return replayed, True
         if clock.labelled < clock.now:
-            time, most = clock.labelled, BLOCK + CONTEXT
+            time = clock.labelled
             clock.labelled += 1
             if step_at(tape, time).slot >= 0:
                 continue
             for _ in range(CONTEXT):
                 if step_at(tape, time).back and not pinned(tape, time - step_at(tape, time).back):
                     time -= step_at(tape, time).back
-        elif turn and clock.now > 24576 and uniform(header) < header.p[32]:
-            time, most = clock.now - 1 - int(8192 * uniform(header)), BLOCK
-            turn = False
-        else:
-            if clock.cursor >= clock.now:
-                clock.cursor, clock.sweep = 0, clock.sweep + 1
-            turn = False
-            time = max(clock.cursor, oldest(tape))
-            clock.cursor, replayed = time + 1, replayed + 1
-            header.effort += 0.125
-            if step_at(tape, time).sweep == clock.sweep & 255 or pinned(tape, time):
-                continue
-            turn = True
-            most = BLOCK - int(64 * uniform(header))  # so that stretches end in new places in each sweep
+            _relabel_stretch(net, tape, scratch, trellis, time, np.int64(BLOCK + CONTEXT))
+            continue
+        if clock.cursor >= clock.now:
+            clock.cursor, clock.sweep = 0, clock.sweep + 1
+        time = max(clock.cursor, oldest(tape))
+        clock.cursor, replayed = time + 1, replayed + 1
+        header.effort += 0.125
+        if step_at(tape, time).sweep == clock.sweep & 255 or pinned(tape, time):
+            continue
+        most = BLOCK - int(64 * uniform(header))  # so that stretches end in new places in each sweep
         _relabel_stretch(net, tape, scratch, trellis, time, most)
+        if clock.now > 3 * LATELY and uniform(header) < 0.4:
+            _relabel_stretch(net, tape, scratch, trellis, clock.now - 1 - int(LATELY * uniform(header)), most)
     drop_unvisited(net, scratch)
     clock.threads = 0
     return replayed, False

@@ -1,8 +1,8 @@
 """Merge nodes whose difference carries no information from the past to the future.
 
-Each node is offered to the larger node that is most like it in what it shows and leads to. The test then replays some
-visits of the two, and asks how much worse the steps after each would be predicted had the filter forgotten which of
-the two it was in. It sums over the labels of those steps, so it also sees through whole regions of duplicates.
+The test replays some visits of two nodes, and asks how much worse the steps after each would be predicted had the
+filter forgotten which of the two it was in. It sums over the labels of those steps, so it also sees through whole
+regions of duplicates.
 """
 
 import math
@@ -10,113 +10,43 @@ from typing import Any
 
 import numpy as np
 
-from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.arrays import IntArray
 from tnt_gym.compiling import kernel
 from tnt_gym.learners.base import START
-from tnt_gym.learners.growing.belief import Scratch, predict
-from tnt_gym.learners.growing.emissions import cost_everywhere, look_of, refresh_look, squared_distance, symbol_cost, to_point
+from tnt_gym.learners.growing.belief import predict
+from tnt_gym.learners.growing.emissions import refresh_look, to_point
 from tnt_gym.learners.growing.identity import remove_node
 from tnt_gym.learners.growing.labelling import Trellis, filter_stretch, follow_stream, held_out_cost
-from tnt_gym.learners.growing.network import FAST, FIRST_AXIS, TIGHT, Network, uniform
+from tnt_gym.learners.growing.network import TIGHT, Network, Scratch, uniform
 from tnt_gym.learners.growing.tape import Tape, label_before, place_of, step_at
 from tnt_gym.learners.growing.transitions import row_index
 
-SIGNATURE = 32
-"""Numbers in a node's signature."""
-
-
-@kernel(fastmath=FAST)
-def signatures(net: Network, depth: int) -> FloatArray:
-    """Return a random sketch, per slot, of what a node shows and what it expects to see for `depth` more steps."""
-    header = net.header[0]
-    own = np.zeros((header.n_slots, SIGNATURE), np.float32)
-    for slot in range(header.n_slots):
-        for axis in range(header.n_axes):
-            own[slot, axis] = net.looks[FIRST_AXIS + axis, slot]
-        for factor in range(len(net.penalties)):
-            symbol = int(net.looks[len(net.looks) - 1 - factor, slot])
-            bits = (symbol + 1 + (factor << 32) + (header.review << 40)) * 0x2545F4914F6CDD1D
-            bits = ((bits ^ (bits >> 29)) * 0x2545F4914F6CDD1D) >> 24
-            for place in range(SIGNATURE):
-                own[slot, place] += (((bits >> place) & 1) - 0.5) * (4.0 / math.sqrt(SIGNATURE))
-    signs = np.empty((header.n_moves, SIGNATURE), np.float32)
-    earlier, later, expected = np.empty_like(own), np.empty_like(own), np.empty(SIGNATURE, np.float32)
-    for turn in range(depth + 1):
-        for move in range(header.n_moves):
-            for place in range(SIGNATURE):
-                signs[move, place] = (1.0 if uniform(header) < 0.5 else -1.0) / math.sqrt(header.n_moves)
-        for slot in range(header.n_slots):
-            for place in range(SIGNATURE):
-                later[slot, place] = own[slot, place]
-            for move in range(header.n_moves if turn and net.nodes[slot].live else 0):
-                row = net.rows[row_index(net, slot, move)]
-                for place in range(SIGNATURE):
-                    expected[place] = 0.01 * earlier[slot, place]
-                for edge in net.edges[row.first : row.first + row.size]:
-                    for place in range(SIGNATURE):
-                        expected[place] += np.float32(edge.count) * earlier[edge.target, place]
-                scale, shift = np.float32(1.0 / (row.total + 0.01)), 7 * move + 2
-                for place in range(SIGNATURE):
-                    later[slot, place] += scale * signs[move, place] * expected[(place + shift) % SIGNATURE]
-        earlier, later = later, earlier
-    return earlier
+NODE_WORTH, EDGE_WORTH, VISIT_WORTH = 3.0, 0.6, 0.005
+"""The nats that a merge may lose: for the node saved, for each of its uncertain edges, and for each of its visits."""
+HINDSIGHT, FORESIGHT = 3, 18
+"""The most steps replayed before and after a visit."""
+SAMPLES = 32
+"""The most visits replayed of each node."""
 
 
 @kernel(**TIGHT)
-def _blur(net: Network, point: FloatArray, slot: int, partner: int) -> float:
-    """Return what the observations of a node at `point`, and of a larger one, cost more under one node."""
-    a, b = net.nodes[slot].visits, net.nodes[partner].visits
-    return 0.5 * a * b / (a + b) * squared_distance(net, partner, point) + a * symbol_cost(net, partner, point)
-
-
-@kernel(_nrt=False, fastmath=FAST)
-def find_partners(
-    net: Network, scratch: Scratch, sketches: FloatArray, slots: IntArray, forced: bool, partners: IntArray, gaps: FloatArray
-) -> None:
-    """Find for each of `slots` the larger node with the nearest signature, and the squared gap between the two.
-
-    Unless `forced`, the two must look so alike that their observations alone cannot keep them apart.
-    """
-    header = net.header[0]
-    for n in range(len(slots)):
-        slot, partners[n], gaps[n] = slots[n], -1, 1e30
-        a = net.nodes[slot].visits
-        look_of(net, slot, scratch.point)
-        cost_everywhere(net, scratch.point, 1.0, scratch.costs)
-        limit = np.float32(1e20 if forced else 8.0 + 2.0 * header.p[7] / a + header.n_axes)
-        for other in range(header.n_slots):
-            if scratch.costs[other] > limit:
-                continue
-            b = net.nodes[other].visits
-            if b < a or (b == a and other <= slot) or (net.nodes[other].sheltered > header.review and not forced):
-                continue
-            gap = 0.0
-            for place in range(SIGNATURE):
-                gap += (sketches[slot, place] - sketches[other, place]) ** 2
-            if a < header.p[12]:
-                gap = scratch.costs[other] + 0.01 * gap
-            if gap < gaps[n] and (
-                forced or _blur(net, scratch.point, slot, other) < a * math.log1p(b / a) + b * math.log1p(a / b) + header.p[7]
-            ):
-                partners[n], gaps[n] = other, gap
-
-
-@kernel(**TIGHT)
-def _future_advantage(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time: int, pair: tuple[int, int]) -> float:
+def _future_advantage(
+    net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time: int, pair: tuple[int, int]
+) -> float:
     """Return log P(steps from `time` on | first node before) / P(the same | second), as far ahead as it changes."""
-    reach, first = 2, trellis.beliefs[-1]
+    reach, first = np.int64(2), trellis.beliefs[-1]
     while True:
         n_steps = follow_stream(tape, trellis, time, reach)
-        advantage = filter_stretch(net, tape, scratch, trellis, n_steps, pair[0], False)
+        advantage = filter_stretch(net, tape, scratch, trellis, n_steps, pair[0], np.bool_(False))
         n_first = trellis.sizes[n_steps]
         for k in range(n_first):
             first[k] = trellis.beliefs[n_steps, k]
-        advantage -= filter_stretch(net, tape, scratch, trellis, n_steps, pair[1], False)
+        advantage -= filter_stretch(net, tape, scratch, trellis, n_steps, pair[1], np.bool_(False))
         overlap = 0.0
         for other in trellis.beliefs[n_steps, : trellis.sizes[n_steps]]:
             for share in first[:n_first]:
                 overlap += min(share.weight, other.weight) if share.slot == other.slot else 0.0
-        if overlap > net.header[0].p[31] or abs(advantage) > 8.0 or n_steps < reach or reach >= net.header[0].p[20]:
+        if overlap > 0.8 or abs(advantage) > 8.0 or n_steps < reach or reach >= FORESIGHT:
             return advantage
         reach *= 3
 
@@ -124,15 +54,18 @@ def _future_advantage(net: Network, tape: Tape, scratch: Scratch, trellis: Trell
 @kernel(**TIGHT)
 def _loss_at(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time: int, pair: tuple[int, int]) -> float:
     """Return log P(steps from `time` on | steps before), less the same had the pair been one node at `time`."""
-    header, step, first, n_steps = net.header[0], step_at(tape, time), time, 0
-    while n_steps < header.p[19] and label_before(tape, first) >= 0:
+    step, first, n_steps = step_at(tape, time), time, np.int64(0)
+    while n_steps < HINDSIGHT and label_before(tape, first) >= 0:
         first, n_steps = first - step_at(tape, first).back, n_steps + 1
     follow_stream(tape, trellis, first, n_steps)
-    filter_stretch(net, tape, scratch, trellis, n_steps, label_before(tape, first), False)
+    filter_stretch(net, tape, scratch, trellis, n_steps, label_before(tape, first), np.bool_(False))
     a, b = net.nodes[pair[0]], net.nodes[pair[1]]
     share = prior = a.visits / (a.visits + b.visits)
     if n_steps:
-        belief, held = trellis.beliefs[n_steps, : trellis.sizes[n_steps]], (label_before(tape, time), np.int64(step.slot))
+        belief, held = (
+            trellis.beliefs[n_steps, : trellis.sizes[n_steps]],
+            (label_before(tape, time), np.int64(step.slot)),
+        )
         n_reached, leap = predict(net, scratch, belief, np.int64(step.move), held)
         prior_a = prior_b = 0.0
         for candidate in scratch.candidates[:n_reached]:
@@ -152,19 +85,21 @@ def _loss_at(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time:
 
 
 @kernel(**TIGHT)
-def _redundant(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, visits: Any, pair: tuple[int, int]) -> bool:
+def _redundant(
+    net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, visits: Any, pair: tuple[int, int]
+) -> bool:
     """Tell whether merging a node into a larger one loses less than a node is worth, from as few visits as will do."""
     header, (bounds, times) = net.header[0], visits
     n_small, n_large = bounds[pair[0] + 1] - bounds[pair[0]], bounds[pair[1] + 1] - bounds[pair[1]]
     if n_small == 0 or n_large == 0:
         return False
     small, large = net.nodes[pair[0]].visits, net.nodes[pair[1]].visits
-    worth = header.p[7]
+    worth = NODE_WORTH
     for move in range(header.n_moves):
-        worth += header.p[27] * max(net.rows[row_index(net, pair[0], move)].size - 1, 0)
-    worth = worth / small + header.p[6]
+        worth += EDGE_WORTH * max(net.rows[row_index(net, pair[0], move)].size - 1, 0)
+    worth = worth / small + VISIT_WORTH
     total = squares = 0.0
-    most, start = min(n_small, int(header.p[21])), uniform(header)
+    most, start = min(n_small, SAMPLES), uniform(header)
     for n in range(1, most + 1):
         place = (start + 0.6180339887 * n) % 1.0  # spread evenly, however early the test stops
         own = n - 1 if most == n_small else int(place * n_small)
@@ -172,14 +107,18 @@ def _redundant(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, vis
         if large > 8.0 * small:  # its visits would add much noise, and at most one nat for each of the small node's
             loss += min(max(loss, 0.0), 1.0)
         else:
-            loss += large / small * _loss_at(net, tape, scratch, trellis, times[bounds[pair[1]] + int(place * n_large)], pair)
+            loss += (
+                large
+                / small
+                * _loss_at(net, tape, scratch, trellis, times[bounds[pair[1]] + int(place * n_large)], pair)
+            )
         total, squares = total + loss, squares + loss * loss
         error = math.sqrt((squares - total * total / n + 0.5) / n / n)
         if n >= 4 and n < most and total / n - 2.0 * error > worth:
             return False
         if n >= 8 and total / n + 2.0 * error < worth:
             return True
-    return total / most + (header.p[22] * error if most < n_small else 0.0) < worth
+    return total / most + (0.5 * error if most < n_small else 0.0) < worth
 
 
 @kernel(_nrt=False)

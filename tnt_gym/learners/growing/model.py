@@ -8,13 +8,13 @@ from gymnasium import Space
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.base import Learner
-from tnt_gym.learners.growing.belief import scratch_for
-from tnt_gym.learners.growing.network import MAX_NODES
+from tnt_gym.learners.growing.network import MAX_NODES, scratch_for
 from tnt_gym.learners.growing.saving import load_arrays, to_arrays
 from tnt_gym.learners.growing.smoothing import smooth_recording
 from tnt_gym.learners.growing.tracker import GrowingTracker
 from tnt_gym.learners.growing.tracking import filter_recording, new_streams
 from tnt_gym.learners.growing.training import Trainer
+from tnt_gym.learners.growing.transitions import edge_list
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -52,6 +52,9 @@ class GrowingTNT(Learner):
         if max_nodes is not None:
             self.reserve(max_nodes)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._restore, (self.observation_space, self.action_space, *self._state())
+
     def reserve(self, max_nodes: int) -> None:
         if isinstance(max_nodes, bool) or not isinstance(max_nodes, Integral) or not 1 <= max_nodes <= MAX_NODES:
             raise ValueError(f"max_nodes must be a whole number from 1 to {MAX_NODES:,}, not {max_nodes!r}")
@@ -76,13 +79,18 @@ class GrowingTNT(Learner):
         return GrowingTracker(self, n_streams)
 
     @property
+    def full(self) -> bool:
+        """Whether the map has had to merge distinct nodes lately, to stay within its capacity."""
+        return self.trainer.progress.overflow > 0
+
+    @property
     def steps_learned(self) -> int:
         """The number of steps that the map reflects. The latest few wait for a full block."""
         return int(self.trainer.tape.clock[0]["labelled"])
 
     def experience(self) -> Experience:
         """Return the counts behind `transitions`. They follow every merge and split."""
-        ends, amounts = self.trainer.edge_list()
+        ends, amounts = edge_list(self.trainer.net)
         ends[:, ::2] = self.trainer.net.nodes["id"][ends[:, ::2]]
         shape = (self.n_ids, self.actions.n, self.n_ids)
         keys, places = np.unique(np.ravel_multi_index(tuple(ends.T), shape), return_inverse=True)

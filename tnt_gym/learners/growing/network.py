@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tnt_gym.arrays import FloatArray
+from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
 
 # Kernels that allocate nothing do without reference counts, which would cost more than their arithmetic.
@@ -29,6 +29,7 @@ NODE = np.dtype(
         ("starts", "f8"),  # visits that began an episode
         ("id", "i8"),  # its own id if established, else its stand-in's
         ("heir", "i8"),  # once merged away: the slot that took over
+        ("neighbour", "i8"),  # the next node in its cell of the grid, or -1
         ("born", "i8"),  # the review at which it appeared, or was last split or merged
         ("sheltered", "i8"),  # the review before which it may not be merged
         ("examined", "i8"),  # the review at which a split was last tried
@@ -39,6 +40,7 @@ NODE = np.dtype(
 )
 ROW = np.dtype([("first", "i4"), ("size", "i4"), ("room", "i4"), ("usual", "i4"), ("total", "f8")], align=True)
 EDGE = np.dtype([("target", "i8"), ("count", "f8"), ("reward", "f8"), ("ended", "f8")], align=True)
+CANDIDATE = np.dtype([("slot", "i8"), ("prior", "f8"), ("cost", "f8"), ("weight", "f8")])
 HEADER = np.dtype(
     [
         ("n_moves", "i8"),
@@ -52,7 +54,8 @@ HEADER = np.dtype(
         ("n_ids", "i8"),  # ids from here on were never used
         ("first_freed", "i8"),  # the queue in `freed_ids`
         ("n_freed", "i8"),
-        ("review", "i8"),
+        ("review", "i8"),  # how many there have been
+        ("restless", "i8"),  # reviews for which the search for look-alikes goes on at full effort
         ("visits", "f8"),
         ("starts", "f8"),
         ("start_spread", "f8"),  # pseudo-count of episode starts shared out among all nodes
@@ -62,7 +65,8 @@ HEADER = np.dtype(
         ("novel_cost", "f8"),  # an observation that costs this much at every node is a new place for certain
         ("effort", "f8"),  # work done, in units of some 20 ns, so that a budget gives the same model on any machine
         ("random", "u8"),
-        ("p", "f8", 40),
+        ("gridded", "?"),  # whether searches use `buckets`
+        ("n_born", "i8"),  # nodes added since the unvisited were last dropped
     ],
     align=True,
 )
@@ -87,14 +91,38 @@ class Network(NamedTuple):
     """(1 + axes, numbers): the origin, then the axes along which the noise has unit variance."""
     penalties: FloatArray
     """Per symbol factor: the log odds of seeing a node's own symbol against a given other one."""
+    buckets: IntArray
+    """The first node in each cell of a hashed grid, or -1."""
     freed_ids: Any
     """A circular queue of the ids that were given back."""
+
+
+class Scratch(NamedTuple):
+    """Working memory for one step."""
+
+    point: FloatArray
+    mass: FloatArray
+    """Per slot; all zero between uses."""
+    costs: FloatArray
+    near: IntArray
+    searched: FloatArray
+    """The effort of searches, since it was last set to zero."""
+    candidates: Any
+
+
+def scratch_for(net: Network) -> Scratch:
+    """Return working memory that fits `net`."""
+    n_slots = len(net.nodes) + 1
+    point = np.zeros(len(net.looks) - FIRST_AXIS, np.float32)
+    costs, near = np.zeros(n_slots, np.float32), np.zeros(n_slots, np.int64)
+    return Scratch(point, np.zeros(n_slots), costs, near, np.zeros(1), np.zeros(n_slots, CANDIDATE))
 
 
 def empty_network(n_moves: int, n_numbers: int, n_symbols: int) -> Network:
     """Return a network with no slots."""
     header = np.zeros(1, HEADER)
     header["n_moves"], header["n_numbers"] = n_moves, n_numbers
+    header["start_spread"] = header["grain"] = 1.0
     n_axes = min(n_numbers, MAX_AXES)
     return Network(
         header,
@@ -105,6 +133,7 @@ def empty_network(n_moves: int, n_numbers: int, n_symbols: int) -> Network:
         np.zeros(0, EDGE),
         np.zeros((1 + n_axes, n_numbers)),
         np.zeros(n_symbols),
+        np.zeros(2**14, np.int64),
         np.zeros(MAX_NODES, np.int32),
     )
 
@@ -115,24 +144,25 @@ def with_room(net: Network, new_nodes: int, new_steps: int) -> Network:
     n_slots = int(header["n_slots"]) + new_nodes
     if n_slots > len(net.nodes):
         n_slots += n_slots // 2
-        looks = np.zeros((len(net.looks), n_slots | 16), np.float32)  # an odd stride keeps rows off one cache set
+        looks = np.zeros((len(net.looks), n_slots | 16), np.float32)  # keeps the rows off one cache set
         looks[OFFSET] = NOWHERE
         looks[:, : net.looks.shape[1]] = net.looks
         net = net._replace(
-            nodes=_extended(net.nodes, n_slots),
+            nodes=extended(net.nodes, n_slots),
             looks=looks,
-            sums=_extended(net.sums, n_slots),
-            rows=_extended(net.rows, n_slots * (int(header["n_moves"]) + 1)),
+            sums=extended(net.sums, n_slots),
+            rows=extended(net.rows, n_slots * (int(header["n_moves"]) + 1)),
         )
     # A row that outgrows its room moves to twice as much, so all its moves take under four times its final size.
     used = int(header["n_edges"])
     n_edges = used + 4 * (used + 4 * new_steps)
     if n_edges > len(net.edges):
-        net = net._replace(edges=_extended(net.edges[:used], 2 * n_edges))
+        net = net._replace(edges=extended(net.edges[:used], 2 * n_edges))
     return net
 
 
-def _extended(array: Any, length: int) -> Any:
+def extended(array: Any, length: int) -> Any:
+    """Return a copy of `array` with zeros added up to `length`."""
     longer = np.zeros((length, *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer
@@ -149,10 +179,7 @@ def uniform(header: Any) -> float:
 
 
 @kernel(**INLINE)
-def find_key(keys: Any, key: int) -> int:
-    """Return the place of `key` in a hash table (length a power of two, -1 where empty), or the place for it."""
-    mask = len(keys) - 1
-    place = ((key * 0x2545F4914F6CDD1D) >> 32) & mask
-    while keys[place] != key and keys[place] != -1:
-        place = (place + 1) & mask
-    return place
+def scramble(number: int) -> int:
+    """Return 52 bits that look random and depend on `number` alone."""
+    bits = (number + 4) * 0x2545F4914F6CDD1D
+    return (((bits ^ (bits >> 29)) * 0x2545F4914F6CDD1D) >> 8) & (2**52 - 1)

@@ -4,12 +4,12 @@ import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
-from tnt_gym.learners.growing.network import FAST, Network
+from tnt_gym.learners.growing.network import FAST, FIRST_AXIS, Network
 from tnt_gym.learners.growing.tape import Tape
 
 FEW_AXES = 4
 """Up to this many independent numbers are all kept. Of more, only the axes that the past predicts are."""
-GRAIN = [30.0]
+GRAIN = 30.0
 """In a continuum the lens is this much sharper than the residuals, so that the nearest node nearly always wins."""
 
 
@@ -34,6 +34,8 @@ class Scatter:
         units = _units((numbers[later] - numbers[earlier])[-512:], means - self.origin)
         self.varying = np.flatnonzero(units > 0.0)
         self.units = units[self.varying]
+        if np.count_nonzero(linked := steps["back"][later] > 0) >= 4:
+            later, earlier = later[linked], earlier[linked]
         self.n_pairs = len(later)
         numbers, means = self._scaled(numbers), self._scaled(means)
         moves, labels = steps["move"][later].astype(np.int64), steps["slot"].astype(np.int64)
@@ -49,11 +51,13 @@ class Scatter:
         prior_weight = len(self.varying) + 2.0
         self.noise = _scatter(residuals, np.zeros_like(nodes), np.inf) + prior_weight * self.bound
         self.noise /= len(known) + prior_weight
+        """The covariance of the residuals, with the bound as its prior."""
 
         shares = visits[:, None] / max(header["visits"], 1.0)
         means = np.clip(means, -1e4, 1e4)
         means = (means - (shares * means).sum(axis=0)) * np.sqrt(shares)
         self.signal = _scatter(means, np.zeros_like(live), np.inf)
+        """The covariance of the nodes' means."""
 
         # Two steps that leave the same node by the same action are twins.
         contexts = np.where((moves >= 0) & (labels[earlier] >= 0), labels[earlier] * header["n_moves"] + moves, -1)
@@ -107,17 +111,17 @@ class Scatter:
         scales = 1.0 / np.sqrt(np.maximum(np.diag(total), 1e-300))
         variances, axes = np.linalg.eigh(total * scales * scales[:, None])
         axes = (scales[:, None] * axes[:, variances > 1e-4 * variances[-1]])[:, ::-1]
-        return axes * np.sqrt(GRAIN[0] * axes.shape[1] / np.trace(axes.T @ self.noise @ axes))
+        return axes * np.sqrt(GRAIN * axes.shape[1] / np.trace(axes.T @ self.noise @ axes))
 
 
-def fit_lens(net: Network, tape: Tape, crowded: bool, Q) -> None:
+def fit_lens(net: Network, tape: Tape, crowded: bool) -> None:
     """Set the axes along which numbers are compared. A `crowded` map has many nodes for its data or its capacity."""
     header, scatter = net.header[0], Scatter(net, tape)
-    Q["seen"] = scatter.persistence()
-    continuum = header["n_live"] >= min(32, header["max_ids"]) and scatter.persistence() > (0.4 if header["grain"] > 1.0 else Q["enter"])
-    net.lens[:], header["n_axes"], header["grain"] = 0.0, 0, GRAIN[0] if continuum else 1.0
+    needed = 0.4 if header["grain"] > 1.0 else 0.7  # a continuum is easier to stay in than to enter
+    continuum = header["n_live"] >= min(32, header["max_ids"] // 2) and scatter.persistence() > needed
+    net.lens[:], header["n_axes"], header["grain"] = 0.0, 0, GRAIN if continuum else 1.0
     if len(scatter.varying):
-        axes = scatter.standard_axes() if continuum else scatter.noise_axes(1.0 if crowded else Q["sharp"])
+        axes = scatter.standard_axes() if continuum else scatter.noise_axes(1.0 if crowded else 0.4)
         axes = axes[:, : len(net.lens) - 1]
         header["n_axes"] = axes.shape[1]
         net.lens[0], net.lens[1 : 1 + axes.shape[1], scatter.varying] = scatter.origin, axes.T / scatter.units
@@ -163,10 +167,20 @@ def fit_penalties(net: Network, tape: Tape, symbol_sizes: IntArray, least: float
     slots = tape.steps["slot"][places]
     places, slots = places[slots >= 0], slots[slots >= 0]
     n_symbols = len(symbol_sizes)
-    wrong = (net.looks[-n_symbols:, slots].T != tape.rows[places, -n_symbols:]).sum(axis=0) / max(len(places), 1)
+    wrong = (tape.rows[places, -n_symbols:] != net.looks[-n_symbols:, slots].T).sum(axis=0) / max(len(places), 1)
     others = np.maximum(symbol_sizes - 1.0, 1.0)
     # Noise can explain any structure that is not yet found, so it is estimated low, and lower while data are few.
     share = np.minimum(0.8 * wrong, np.minimum(0.01 + now / 100_000, 0.75 * others / (others + 1.0)))
     share = np.maximum(share, max(least, 0.05 / (now + 100.0)))
     net.penalties[:] = np.log((1.0 - share) * others / share)
     return float(wrong.mean())
+
+
+def spacing(net: Network) -> float:
+    """Return the typical distance from a well-visited node to the nearest other, in units of the noise."""
+    centres = net.looks[FIRST_AXIS : FIRST_AXIS + net.header[0]["n_axes"], np.flatnonzero(net.nodes["visits"] >= 12)]
+    if centres.shape[1] < 2:
+        return 0.0
+    some = centres[:, :: 1 + centres.shape[1] // 32]
+    nearest = np.partition(((some[:, :, None] - centres[:, None, :]) ** 2).sum(axis=0), 1, axis=1)[:, 1]
+    return float(np.sqrt(np.sort(nearest)[int(0.7 * len(nearest))]))  # past the median, which duplicates pull down

@@ -4,18 +4,30 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from tnt_gym.learners.growing.neighbours import rebuild_grid
 
 from tnt_gym.learners.base import SKIP
 from tnt_gym.learners.growing.emissions import refresh_looks
-from tnt_gym.learners.growing.network import MAX_NODES
-from tnt_gym.learners.growing.tape import UNLINKED
+from tnt_gym.learners.growing.network import MAX_AXES, MAX_NODES, NOWHERE
+from tnt_gym.learners.growing.tape import UNLINKED, can_double, doubled
 from tnt_gym.learners.growing.training import Progress, Trainer
-from tnt_gym.learners.growing.transitions import set_edges
+from tnt_gym.learners.growing.transitions import edge_list, set_edges
 from tnt_gym.storage import take
 
 HUGE = 2**53
-_HEADER = {"n_axes": np.int64, "n_ids": np.int64, "review": np.int64, "random": np.uint64}
-_HEADER |= {"start_spread": np.float64, "novel_cost": np.float64, "effort": np.float64, "grain": np.float64, "usual_share": np.float64, "pooled_share": np.float64}
+_HEADER = {  # each field with its least and greatest value
+    "n_axes": (0, MAX_AXES),
+    "n_ids": (0, MAX_NODES),
+    "review": (0, HUGE),
+    "restless": (0, 1000),
+    "random": (None, None),
+    "effort": (0, HUGE // 1024),
+    "grain": (1, 1000),
+    "start_spread": (1, HUGE),
+    "novel_cost": (0, NOWHERE / 2),
+    "usual_share": (0, 1),
+    "pooled_share": (0, 1),
+}
 _NODE = ("visits", "starts", "id", "born", "sheltered", "examined", "established")
 _STEP = ("move", "slot", "back", "reward", "ended", "sweep")
 
@@ -25,14 +37,14 @@ def to_arrays(trainer: Trainer) -> dict[str, Any]:
     net, tape, header = trainer.net, trainer.tape, trainer.net.header[0]
     n_slots, now = int(header["n_slots"]), int(tape.clock[0]["now"])
     places = np.arange(max(now - len(tape.steps), 0), now) % len(tape.steps)
-    ends, amounts = trainer.edge_list()
+    ends, amounts = edge_list(net)
     live = net.nodes["live"][:n_slots, None]
     return {
         **{name: header[name] for name in _HEADER},
         **{f"clock_{name}": tape.clock[0][name] for name in tape.clock.dtype.names},
         **{f"progress_{name}": value for name, value in asdict(trainer.progress).items()},
         **{f"node_{name}": net.nodes[name][:n_slots] for name in _NODE},
-        "node_sums": net.sums[:n_slots] * live,
+        "node_sums": np.where(live, net.sums[:n_slots], 0.0),
         "node_symbols": net.looks[len(net.looks) - len(net.penalties) :, :n_slots].T.astype(np.int64),
         "freed_ids": net.freed_ids.take(header["first_freed"] + np.arange(header["n_freed"]), mode="wrap"),
         "lens": net.lens,
@@ -40,6 +52,7 @@ def to_arrays(trainer: Trainer) -> dict[str, Any]:
         "edge_ends": ends,
         "edge_amounts": amounts,
         **{f"step_{name}": tape.steps[name][places] for name in _STEP},
+        "tape_length": len(tape.steps),
         "step_rows": tape.rows[places],
     }
 
@@ -52,6 +65,9 @@ def load_arrays(trainer: Trainer, arrays: dict[str, Any]) -> None:
     fields = asdict(Progress()).items()
     values = {name: take(arrays, f"progress_{name}", type(zero), (), 0, HUGE).item() for name, zero in fields}
     trainer.progress = Progress(**values)
+    _require(
+        trainer.progress.allowance <= trainer.net.header[0]["effort"] + 1.0, "it claims effort that it has not spent"
+    )
 
 
 def _require(condition: Any, problem: str) -> None:
@@ -65,9 +81,10 @@ def _load_nodes(trainer: Trainer, arrays: dict[str, Any]) -> None:
     n_slots = len(visits)
     _require(n_slots <= header["max_live"] <= 3 * MAX_NODES, "it has more nodes than its capacity allows")
     net = trainer.make_room(n_slots, 0)
-    highest = {"n_axes": len(net.lens) - 1, "n_ids": header["max_ids"], "review": HUGE, "start_spread": HUGE}
-    for name, dtype in _HEADER.items():
-        header[name] = take(arrays, name, dtype, (), int(name == "start_spread"), highest.get(name))
+    for name, limits in _HEADER.items():
+        header[name] = take(arrays, name, header.dtype[name], (), *limits)
+    _require(header["n_axes"] < len(net.lens) and header["n_ids"] <= header["max_ids"], "a size is out of range")
+    _require(header["usual_share"] + header["pooled_share"] <= 1.0, "the shares of a mixture exceed 1")
     nodes = net.nodes[:n_slots]
     for name in _NODE:
         nodes[name] = take(arrays, f"node_{name}", nodes.dtype[name], (n_slots,), 0, HUGE)
@@ -88,6 +105,7 @@ def _load_nodes(trainer: Trainer, arrays: dict[str, Any]) -> None:
     net.lens[:] = take(arrays, "lens", np.float64, net.lens.shape, -1e180, 1e180)
     net.penalties[:] = take(arrays, "penalties", np.float64, net.penalties.shape, 0, 100)
     refresh_looks(net)
+    rebuild_grid(net)
 
 
 def _load_edges(trainer: Trainer, arrays: dict[str, Any]) -> None:
@@ -102,6 +120,10 @@ def _load_edges(trainer: Trainer, arrays: dict[str, Any]) -> None:
 
 
 def _load_tape(trainer: Trainer, arrays: dict[str, Any]) -> None:
+    length, n_held = take(arrays, "tape_length", np.int64, ()), len(take(arrays, "step_move", np.int32, (None,)))
+    while len(trainer.tape.steps) < min(length, 3 * n_held) and can_double(trainer.tape):
+        trainer.tape = doubled(trainer.tape)
+    _require(len(trainer.tape.steps) == length, "its tape has an impossible length")
     tape, net, header = trainer.tape, trainer.net, trainer.net.header[0]
     clock = tape.clock[0]
     for name in tape.clock.dtype.names:

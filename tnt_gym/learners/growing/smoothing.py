@@ -6,10 +6,10 @@ import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
-from tnt_gym.learners.growing.belief import SHARE, Scratch, predict
-from tnt_gym.learners.growing.labelling import follow
-from tnt_gym.learners.growing.network import TIGHT, Network
+from tnt_gym.learners.growing.belief import SHARE, predict
+from tnt_gym.learners.growing.network import TIGHT, Network, Scratch
 from tnt_gym.learners.growing.tracking import WIDTH, Streams, advance, name_winner, new_streams
+from tnt_gym.learners.growing.transitions import follow
 
 CHUNK, LAG = 4096, 512
 """Steps are labelled a chunk at a time, each with at least `LAG` steps of hindsight, so memory is bounded."""
@@ -33,7 +33,7 @@ def _forwards(net: Network, scratch: Scratch, stream: Streams, steps: Any, belie
     rows, moves = steps
     state = stream.states[0]
     for n in range(len(rows)):
-        advance(net, scratch, state, stream.beliefs[0], rows[n], moves[n], n < 0)
+        advance(net, scratch, state, stream.beliefs[0], rows[n], moves[n], np.bool_(False))
         sizes[n] = state.size
         for k in range(state.size):
             beliefs[n, k] = stream.beliefs[0, k]

@@ -12,7 +12,7 @@ from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
 from tnt_gym.learners.base import START
 from tnt_gym.learners.growing.emissions import refresh_look
-from tnt_gym.learners.growing.network import INLINE, TIGHT, Network
+from tnt_gym.learners.growing.network import INLINE, TIGHT, Network, extended
 from tnt_gym.learners.growing.transitions import add_transition
 
 UNLINKED = -3
@@ -55,6 +55,21 @@ def empty_tape(width: int) -> Tape:
     """Return a tape of 262,144 steps, or of fewer so that wide rows stay within 32 MB."""
     length = min(2**18, 2**22 >> max(width - 1, 0).bit_length())
     return Tape(np.zeros(1, CLOCK), np.zeros(length, STEP), np.zeros((length, width)))
+
+
+def can_double(tape: Tape) -> bool:
+    """Tell whether twice this tape would stay within 4 million steps and 64 MB of rows."""
+    return len(tape.steps) <= 2**21 and tape.rows.size <= 2**22
+
+
+def doubled(tape: Tape) -> Tape:
+    """Return a tape of twice the length. The ring must not have come round yet."""
+    return Tape(tape.clock, extended(tape.steps, 2 * len(tape.steps)), extended(tape.rows, 2 * len(tape.steps)))
+
+
+def n_held(tape: Tape) -> int:
+    """Return the number of steps on the tape."""
+    return min(int(tape.clock[0]["now"]), len(tape.steps))
 
 
 @kernel(**INLINE)

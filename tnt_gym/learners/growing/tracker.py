@@ -36,7 +36,9 @@ class GrowingTracker(Tracker):
             self._net = trainer.net
             self._bundle = tracking.bundle(trainer.net, trainer.tape, trainer.scratch, self._streams)
             if self._step is None:  # the compiled code itself: finding it by the types would double a step's cost
-                self._step = tracking.step_first.compile((typeof(self._bundle), float64[::1], int64, int64, float64, boolean))
+                self._step = tracking.step_first.compile(
+                    (typeof(self._bundle), float64[::1], int64, int64, float64, boolean)
+                )
         return self._bundle
 
     def step(

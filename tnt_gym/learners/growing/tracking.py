@@ -10,9 +10,10 @@ from numba.experimental import structref
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
 from tnt_gym.learners.base import SKIP, START
-from tnt_gym.learners.growing.belief import SHARE, Scratch, predict, price, prune, search, unexplained, weigh
+from tnt_gym.learners.growing.belief import SHARE, predict, price, prune, search, unexplained, weigh
 from tnt_gym.learners.growing.emissions import squared_distance, to_point
-from tnt_gym.learners.growing.network import FAST, INLINE, SHARPNESS, TIGHT, Network
+from tnt_gym.learners.growing.identity import has_free_id
+from tnt_gym.learners.growing.network import FAST, INLINE, SHARPNESS, TIGHT, Network, Scratch
 from tnt_gym.learners.growing.tape import UNLINKED, Tape, block_ready, record, step_at
 
 WIDTH = 128
@@ -114,14 +115,16 @@ def advance(net: Network, scratch: Scratch, state: Any, belief: Any, row: FloatA
         known = move if state.size or move == START else UNLINKED
         n_candidates, _ = search(net, scratch, n_candidates, known, leap, state.precision)
         total, lowest = weigh(scratch, n_candidates)
-        if wary and lowest >= header.novel_cost and (header.n_ids < header.max_ids or header.n_freed > 0):
+        if wary and lowest >= header.novel_cost and has_free_id(net):
             return False
     if n_candidates == 0:  # an empty network
         state.size, state.bmu, state.confidence, state.surprise = 0, 0, 1.0, 0.0
         return True
-    state.size = prune(scratch, n_candidates, header.p[18] * total, belief)
+    state.size = prune(scratch, n_candidates, total, belief)
     state.bmu, state.confidence = name_winner(net, belief[: state.size])
-    state.surprise = lowest - math.log(total * math.sqrt(state.precision) ** header.n_axes)
+    state.surprise = lowest - math.log(total)
+    if state.precision != 1.0:
+        state.surprise -= 0.5 * header.n_axes * math.log(state.precision)
     if header.n_axes and header.grain == 1.0:
         _follow_noise(net, scratch, state, belief[: state.size])
     return True
@@ -136,7 +139,9 @@ def _note(tape: Tape, state: Any, row: FloatArray, move: int, mode: int) -> None
 
 
 @kernel
-def step_first(parts: Any, row: FloatArray, move: int, mode: int, reward: float, ended: bool) -> tuple[int, float, float]:
+def step_first(
+    parts: Any, row: FloatArray, move: int, mode: int, reward: float, ended: bool
+) -> tuple[int, float, float]:
     """Advance the first stream. A best matching unit of -1 asks for the tape to be learned first."""
     streams, tape = parts.streams, parts.tape
     state = streams.states[0]
@@ -167,11 +172,13 @@ def step_streams(parts: Any, rows: FloatArray, moves: IntArray, mode: int, first
 
 
 @kernel(_nrt=False)
-def filter_recording(net: Network, scratch: Scratch, stream: Streams, rows: FloatArray, moves: IntArray, bmus: Any):
+def filter_recording(
+    net: Network, scratch: Scratch, stream: Streams, rows: FloatArray, moves: IntArray, bmus: Any
+) -> None:
     """Fill `bmus` for a recording."""
     state = stream.states[0]
     for n in range(len(rows)):
-        advance(net, scratch, state, stream.beliefs[0], rows[n], moves[n], n < 0)
+        advance(net, scratch, state, stream.beliefs[0], rows[n], moves[n], np.bool_(False))
         bmus[n] = state.bmu
 
 

@@ -1,27 +1,38 @@
-"""The schedule of learning: label each new block, replay old ones, and now and then review the whole structure."""
+"""The schedule of learning: label each new block, replay old ones, and now and then review the whole structure.
 
+Work is budgeted in units of effort that the kernels count, never in seconds, so a seed gives one model on any machine.
+"""
+
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
+from tnt_gym.learners.growing.classes import room_for_visits
+from tnt_gym.learners.growing.neighbours import rebuild_grid
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.learners.growing.belief import scratch_for
+from tnt_gym.learners.growing import noise, review
 from tnt_gym.learners.growing.emissions import refresh_looks
 from tnt_gym.learners.growing.forgetting import forget_outdated
 from tnt_gym.learners.growing.identity import assign_ids
 from tnt_gym.learners.growing.labelling import empty_trellis, label
-from tnt_gym.learners.growing.merging import absorb, find_partners, judge_merges, signatures
-from tnt_gym.learners.growing.network import MAX_NODES, NOWHERE, Network, empty_network, with_room
-from tnt_gym.learners.growing.noise import fit_lens, fit_penalties
-from tnt_gym.learners.growing.splitting import room_for_visits, split_nodes
-from tnt_gym.learners.growing.tape import BLOCK, empty_tape, record_block, sort_visits
-from tnt_gym.learners.growing.transitions import fit_mixture, list_edges, set_edges
+from tnt_gym.learners.growing.network import MAX_NODES, NOWHERE, Network, empty_network, scratch_for, with_room
+from tnt_gym.learners.growing.splitting import split_nodes
+from tnt_gym.learners.growing.tape import BLOCK, can_double, doubled, empty_tape, n_held, record_block
+from tnt_gym.learners.growing.transitions import fit_mixture
 
-P = dict(beta=1.0, gamma=1.0, local=16, tau=0.02, birth=4.0, floor=1e-3, tol=0.015, node=3.0, settled=6.0, split=2.5,
-         shelter=3, _=0, tiny=8, power=6, em=6, alike=1.5, trial=4, prior=2.0, tfloor=1e-4,
-         past=3, future=18, samples=32, z=0.5, shrink=0.8, often=0.1, smooth=1.0, strong=8.0, edge=1.0, apart=1.5, back=4, fwd=1, overlap=0.8, recent=0.4)
-Q = dict(quiet=60, youth=40000, busy=600, calm=20, heat=0.01, sweeps=1.0, examine=1.0, polish=200, small=2000, crowd=8, enter=0.7, seen=0, per=16, gap=8192, pp=1.0, cdepth=0, sharp=0.4, spacing=2.3, log=0, depth=3, judge=1.0, boost=0.3)
-HOOK = [lambda t: 0]
+SETTLED_EFFORT, YOUNG_EFFORT, YOUTH = 60.0, 480.0, 5000.0
+"""Effort per new step: always, and on top of that at first, falling to half after `YOUTH` steps."""
+RESTLESS_EFFORT, TANGLED_EFFORT = 350.0, 2000.0
+"""Further effort while splits find look-alikes, and if besides that the map is small and its nodes overlap."""
+CLOSE, OVERLAPPING = 2.3, 1.7
+"""Spacings of nodes, in units of the noise, below which any split counts as one into look-alikes, and nodes overlap."""
+PATIENCE = 20
+"""Reviews without such a split before the network settles."""
+REVIEW_GAP = 8192
+"""A review follows each sweep of the tape, or at the latest this many new steps; more on a lengthened tape."""
+STEPS_PER_NODE = 64
+"""The tape is lengthened to hold this many, so that labels are right before they leave it."""
 
 
 @dataclass
@@ -30,15 +41,16 @@ class Progress:
 
     reviewed_at: int = 0
     """The time of the last review."""
+    reviewed_effort: float = 0.0
     replayed: int = 0
-    """Steps replayed since then."""
-    restless: int = 0
-    """Reviews for which the search for look-alikes goes on at full effort."""
-    price: float = 0.0
-    """What the dearest merge cost when the map was last over its capacity."""
+    """Steps replayed since the last review."""
     allowance: float = 0.0
     """The effort that the steps so far have paid for."""
-    reviewed_effort: float = 0.0
+    spacing: float = 0.0
+    price: float = 0.0
+    """What the dearest merge cost when the map last had to shrink, fading. A split must gain more."""
+    overflow: int = 0
+    """Reviews for which the map still counts as full."""
 
 
 class Trainer:
@@ -48,12 +60,11 @@ class Trainer:
         self.symbol_sizes = symbol_sizes
         self.net = with_room(empty_network(n_moves, n_numbers, len(symbol_sizes)), 2 * BLOCK, 2 * BLOCK)
         self.net.header["random"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-        self.net.header["p"][0, : len(P)] = list(P.values())
-        self.net.header["start_spread"] = self.net.header["grain"] = 1.0
         self.tape = empty_tape(n_numbers + len(symbol_sizes))
         self.scratch = scratch_for(self.net)
         self.progress = Progress()
         self._trellis = empty_trellis()
+        self._said_full = False
         self.set_capacity(MAX_NODES)
 
     def set_capacity(self, max_nodes: int) -> None:
@@ -69,38 +80,37 @@ class Trainer:
         return net
 
     def fit(self, rows: FloatArray, moves: IntArray) -> None:
-        """Learn from a recording as if it came step by step, then go on until the structure settles."""
-        done = calm = 0
+        """Learn from a recording as if it came step by step, then replay until the structure settles."""
+        done = 0
         while done < len(rows):
             done = record_block(self.tape, rows, moves, done)
             self.learn_block()
-        for turn in range(Q["polish"]):
-            while self.progress.replayed < Q["sweeps"] * self._n_held():
-                self._label(10.0 * self._n_held())
-            self._review()
-            calm = 0 if self.progress.restless else calm + 1
-            if calm >= 4:
-                break
+        header, n_calm = self.net.header[0], 0
+        limit = header["effort"] + min(4 * TANGLED_EFFORT * len(rows), 4e8)
+        while n_calm < 4 and header["effort"] < limit:
+            self._label(2.0 * min(n_held(self.tape), 1000 * len(rows)))
+            if self.progress.replayed >= n_held(self.tape):
+                self._review()
+                n_calm = 0 if header["restless"] and self._tangled() else n_calm + 1
 
     def learn_block(self) -> None:
         """Label the steps that wait, at a bounded effort for each."""
-        clock, progress = self.tape.clock[0], self.progress
-        n_new = int(clock["now"] - clock["labelled"])
-        if not clock["labelled"] or (self.net.header[0]["n_axes"] == 0 and len(self.net.lens) > 1):
+        header, progress = self.net.header[0], self.progress
+        now, labelled = self.tape.clock[["now", "labelled"]].item()
+        if not labelled or (header["n_numbers"] and not header["n_axes"]):
             self._fit_noise()
-        self._label(n_new * ((Q["small"] if self.net.header[0]["n_live"] < 200 and not self.net.header[0]["n_axes"] else Q["busy"]) if progress.restless else Q["quiet"] * (1 + Q["youth"] / (int(clock["now"]) + Q["youth"] / 8))))
-        if progress.replayed >= Q["sweeps"] * self._n_held() or clock["now"] - progress.reviewed_at >= Q["gap"]:
+        effort = SETTLED_EFFORT + YOUNG_EFFORT * YOUTH / (YOUTH + now)
+        if header["restless"]:
+            effort += TANGLED_EFFORT if self._tangled() else RESTLESS_EFFORT
+        self._label(effort * (now - labelled))
+        length = len(self.tape.steps)
+        if length * 3 // 4 < now <= length < STEPS_PER_NODE * header["n_live"] and can_double(self.tape):
+            self.tape, self.net = doubled(self.tape), self.net._replace()  # trackers notice a new `net`
+        if progress.replayed >= n_held(self.tape) or now - progress.reviewed_at >= max(REVIEW_GAP, length // 32):
             self._review()
 
-    def edge_list(self) -> tuple[IntArray, FloatArray]:
-        """Return rows of (source slot, move, target slot), and of (count, reward, endings)."""
-        room = int(self.net.header[0]["n_edges"])
-        ends, amounts = np.empty((room, 3), np.int64), np.empty((room, 3))
-        n_edges = list_edges(self.net, ends, amounts)
-        return ends[:n_edges], amounts[:n_edges]
-
-    def _n_held(self) -> int:
-        return min(int(self.tape.clock[0]["now"]), len(self.tape.steps))
+    def _tangled(self) -> bool:
+        return bool(self.progress.spacing < OVERLAPPING and self.net.header[0]["n_live"] < 256)
 
     def _label(self, budget: float) -> None:
         progress, cramped = self.progress, True
@@ -111,105 +121,72 @@ class Trainer:
             if cramped:
                 self.make_room(2 * BLOCK, 4 * BLOCK)
 
-    def _spacing(self) -> float:
-        """Return the typical distance from a node to the nearest other, in units of the noise."""
-        net, header = self.net, self.net.header[0]
-        slots = np.flatnonzero(net.nodes["visits"] >= 12)
-        if len(slots) < 2:
-            return np.inf
-        centres = net.looks[2 : 2 + header["n_axes"], slots]
-        some = centres[:, :: 1 + len(slots) // 32]
-        distances = ((some[:, :, None] - centres[:, None, :]) ** 2).sum(axis=0)
-        return float(np.sqrt(np.quantile(np.partition(distances, 1, axis=1)[:, 1], 0.7)))
-
-    def _visits(self) -> tuple[IntArray, IntArray]:
-        bounds, times = np.zeros(self.net.header[0]["n_slots"] + 2, np.int64), np.empty(self._n_held(), np.int64)
-        sort_visits(self.tape, bounds, times)
-        return bounds, times
-
-    def _review(self) -> bool:
-        """Merge, forget, split and re-estimate the noise. Tell whether the structure changed."""
+    def _review(self) -> None:
+        """Merge, forget, split, and estimate the noise again."""
         header, progress = self.net.header[0], self.progress
         header["review"] += 1
-        bounds, times = self._visits()
-        n_merges = self._merge((bounds, times))
-        if n_merges:
-            bounds, times = self._visits()
-        nf = forget_outdated(self.make_room(0, 2 * BLOCK), self.tape, self.scratch.mass, bounds, times)
-        header["p"][15] = 0.5 if header["grain"] > 1.0 or self._spacing() > Q["spacing"] else 100.0
-        n_splits, n_alike = self._split(bounds, times)
-        progress.restless = Q["calm"] if n_alike else max(progress.restless - (1 if header["p"][15] > 1 else 5), 0)
-        header["p"][11] = Q["boost"] if progress.restless else 0.0
+        lists = self._merge()
+        rebuild_grid(self.net)
+        forget_outdated(self.make_room(0, 2 * BLOCK), self.tape, self.scratch.mass, *lists)
+        self._split(lists)
         progress.reviewed_at, progress.replayed = int(self.tape.clock[0]["now"]), 0
-        self._fit_noise()
+        if header["review"] % (1 + header["n_numbers"] // 16) == 0:  # the cost grows with the square of the width
+            self._fit_noise()
+        header["start_spread"] = 1.0 + np.count_nonzero(self.net.nodes["starts"] == 1.0)
+        fit_mixture(self.net, self.scratch.mass)
+        rebuild_grid(self.net)
         assign_ids(self.net, self.scratch, 0.0)
-        if Q["log"] and header["review"] % Q["log"] == 0 and progress.reviewed_at > 500:
-            HOOK[0](self)
-            print(f"r{header['review']} t={progress.reviewed_at} live={header['n_live']} est={self.net.nodes['established'].sum()} merged={n_merges} split={n_splits}/{n_alike} forgot={nf} axes={header['n_axes']} sd={np.round(1/np.linalg.norm(self.net.lens[1:1+header['n_axes']],axis=1),3)[:4]} pen={self.net.penalties.round(1)[:3]} price={progress.price:.1f} sp={self._spacing():.1f} rest={progress.restless} seen={Q['seen']:.2f} mix={header['usual_share']:.2f},{header['pooled_share']:.2f}")
-        return n_merges + n_splits > 0
+        if progress.overflow and not self._said_full:
+            self._said_full = True
+            message = f"the map is full at max_nodes={header['max_ids']}, and goes on at a coarser grain"
+            warnings.warn(message, stacklevel=2)
 
-    def _merge(self, visits: tuple[IntArray, IntArray]) -> int:
-        net, header, progress = self.net, self.net.header[0], self.progress
-        n_slots, review, n_live = int(header["n_slots"]), int(header["review"]), int(header["n_live"])
-        nodes = net.nodes[:n_slots]
-        ends, amounts = self.edge_list()
-        sketches = signatures(net, Q["depth"] if header["grain"] == 1.0 else Q["cdepth"])
-
-        def offers_of(slots: IntArray, forced: bool) -> tuple[IntArray, FloatArray]:
-            partners, gaps = np.empty(len(slots), np.int64), np.empty(len(slots))
-            find_partners(net, self.scratch, sketches, slots, forced, partners, gaps)
-            offers = np.column_stack((slots, partners, np.zeros_like(slots)))[partners >= 0]
-            small, large = nodes["visits"][offers[:, :2]].T
-            costs = gaps[partners >= 0] * (0.5 * small * large / (small + large) if forced else np.minimum(small, 16.0))
-            order = np.argsort(costs, kind="stable")
-            return offers[order], costs[order]
-
-        due = (review - nodes["born"] < 8) | (np.arange(n_slots) % 4 == review % 4) | (progress.restless > 0)
-        offers, _ = offers_of(np.flatnonzero(nodes["live"] & (nodes["sheltered"] <= review) & due), False)
-        effort = header["effort"].item()
-        judge_merges(net, self.tape, self.scratch, self._trellis, visits, offers, Q["judge"] * (effort - progress.reviewed_effort) + 5000.0)
-        progress.allowance += header["effort"].item() - effort
+    def _merge(self) -> review.VisitLists:
+        """Merge duplicates, and then whatever it takes to fit the capacity. Return the visits as they are after."""
+        net, header, progress = self.make_room(0, 0), self.net.header[0], self.progress
+        lists, n_live, effort = review.list_visits(net, self.tape), int(header["n_live"]), header["effort"].item()
+        budget = min(effort - progress.reviewed_effort + 5000.0, 4e5 + 200.0 * n_live)
+        review.merge_duplicates(net, self.tape, self.scratch, self._trellis, lists, budget)
         progress.reviewed_effort = header["effort"].item()
-        absorb(net, offers[offers[:, 2] > 0])
-        progress.price *= 0.9
-        capacity = header["max_ids"]
-        if header["grain"] > 1.0:
-            capacity = min(capacity, 64 + int(header["visits"]) // Q["per"])
-        if (surplus := header["n_live"] - capacity) > 0:
-            offers, costs = offers_of(np.flatnonzero(nodes["live"]), True)
-            absorb(net, offers[:surplus])
-            progress.price = max(progress.price, costs[:surplus].max())
-        if header["n_live"] < n_live:
-            labels, heirs = self.tape.steps["slot"][: self._n_held()], nodes["heir"].copy()
-            labels[:] = heirs[labels]
-            ends[:, ::2] = heirs[ends[:, ::2]]
-        set_edges(self.make_room(0, 0), ends, amounts)
-        return n_live - int(header["n_live"])
+        progress.allowance += progress.reviewed_effort - effort
 
-    def _split(self, bounds: IntArray, times: IntArray) -> tuple[int, int]:
-        n_visits = np.diff(bounds[:-1])
-        slots = np.flatnonzero(n_visits >= 12)
-        slots = slots[np.argsort(self.net.nodes["examined"][slots], kind="stable")]
-        budget = Q["examine"] * max(self.progress.replayed, 4096) * (1 if self.progress.restless else 0.25)
-        slots = slots[: 1 + np.searchsorted(np.cumsum(np.minimum(n_visits[slots], 8192)), min(budget, 131072))]
-        if not len(slots):
-            return 0, 0
-        net = self.make_room(len(slots), int(n_visits[slots].sum()))
-        visits = room_for_visits(net, int(n_visits[slots].max()))
-        return split_nodes(net, self.tape, visits, slots, bounds, times, Q["pp"] * self.progress.price)
+        capacity = int(header["max_ids"])
+        progress.overflow = PATIENCE if header["n_live"] > capacity else max(progress.overflow - 1, 0)
+        if header["grain"] > 1.0:  # a continuum would take any number of nodes, so leave each enough visits
+            capacity = min(capacity, 64 + int(min(header["visits"] / 16, 8 * np.sqrt(header["visits"]))))
+        progress.price *= 0.9
+        if header["n_live"] > capacity:
+            progress.price = max(progress.price, review.shrink(net, self.scratch, int(header["n_live"]) - capacity))
+        if header["n_live"] < n_live or header["review"] % 8 == 0:
+            review.follow_merges(net, self.tape)
+        return review.list_visits(net, self.tape) if header["n_live"] < n_live else lists
+
+    def _split(self, lists: review.VisitLists) -> None:
+        header, progress, closest = self.net.header[0], self.progress, np.inf
+        progress.spacing = noise.spacing(self.net)
+        budget = min(
+            max(progress.replayed, 4096) * (1.0 if header["restless"] else 0.5), max(2**17, len(self.tape.steps) // 2)
+        )
+        slots, n_visits = review.split_candidates(self.net, lists, budget)
+        if len(slots):
+            net = self.make_room(len(slots), int(n_visits.sum()))
+            visits = room_for_visits(net, int(n_visits.max()))
+            closest = split_nodes(net, self.tape, visits, self.scratch.point, tuple(lists), slots, progress.price)
+        close = progress.spacing < CLOSE and header["grain"] == 1.0
+        if closest < (np.inf if close else 0.5):
+            header["restless"] = PATIENCE
+        else:
+            header["restless"] = max(header["restless"] - (1 if close else 5), 0)
 
     def _fit_noise(self) -> None:
         net, header = self.net, self.net.header[0]
-        novel_cost = NOWHERE / 2
+        header["novel_cost"] = NOWHERE / 2
         if header["n_numbers"]:
-            crowded = self.progress.price > 1.0 or header["n_live"] > 16 + self._n_held() / Q["crowd"]
-            fit_lens(net, self.tape, crowded, Q)
-            novel_cost = (11.0 + header["n_axes"]) * header["grain"]
+            noise.fit_lens(net, self.tape, self.progress.price > 1.0 or header["n_live"] > 16 + n_held(self.tape) / 8)
+            header["novel_cost"] = (11.0 + header["n_axes"]) * header["grain"]
         if len(self.symbol_sizes):
-            wrong = fit_penalties(net, self.tape, self.symbol_sizes, Q["heat"] if self.progress.restless else 0.0)
+            wrong = noise.fit_penalties(net, self.tape, self.symbol_sizes, 0.01 if header["restless"] else 0.0)
             if wrong < 0.02 and not header["n_axes"]:
-                novel_cost = 0.99 * net.penalties.min()
-        header["novel_cost"] = novel_cost
-        header["start_spread"] = 1.0 + np.count_nonzero(net.nodes["starts"] == 1.0)
+                header["novel_cost"] = 0.99 * net.penalties.min()
         refresh_looks(net)
-        fit_mixture(net, self.scratch.mass)
+        rebuild_grid(net)

@@ -1,34 +1,39 @@
 """Sparse transition counts, and the probabilities that follow from them.
 
-P(j | i, a) mixes three estimates: the frequencies in the row (i, a); certainty of that row's usual target; and Q(j | i),
-the frequencies under all actions. The last two are how an action that sometimes slips is known from few visits, and
-the weights are those that predict held-out counts best. One pseudo-count moves a short row towards Q, and another
-gives Q a small chance of a leap to any node.
+P(j | i, a) mixes three estimates: the frequencies in the row (i, a); certainty of that row's usual target; and
+Q(j | i), the frequencies under all actions. The last two are how an action that sometimes slips is known from few
+visits, and the weights are those that predict held-out counts best. One pseudo-count moves a short row towards Q, and
+another gives Q a small chance of a leap to any node.
 """
 
 from typing import Any
 
-from tnt_gym.arrays import FloatArray
+import numpy as np
+
+from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
 from tnt_gym.learners.growing.network import INLINE, TIGHT, Network
+
+NEIGHBOURS = 16.0
+"""Where nodes have places, a new edge is taken to end at one of this many, however large the world."""
 
 
 @kernel(**INLINE)
 def row_index(net: Network, slot: int, move: int) -> int:
     """Return the place in `net.rows` of a node's edges under `move`; the move `n_moves` pools all others."""
-    return slot * (net.header[0].n_moves + 1) + move
+    return np.uint64(slot * (net.header[0].n_moves + 1) + move)
 
 
 @kernel(**INLINE)
 def leap_chance(net: Network) -> float:
     """Return the chance that an edge never seen before ends at a given node that explains the observation."""
     header = net.header[0]
-    return 1.0 / (min(header.n_live + 1.0, header.p[2]) if header.n_axes > 0 else header.n_live + 1.0)
+    return 1.0 / (min(header.n_live + 1.0, NEIGHBOURS) if header.n_axes > 0 else header.n_live + 1.0)
 
 
 @kernel(**INLINE)
 def count_weights(net: Network, slot: int, move: int, held_out: float) -> tuple[float, float, float]:
-    """Return what P(j | slot, move) gets from one count of the row, from being its usual target, and from one pooled count.
+    """Return what P(j | slot, move) gets from a count of the row, from being its usual target, and from a pooled count.
 
     A leap weighs as much as one pooled count.
     """
@@ -41,21 +46,33 @@ def count_weights(net: Network, slot: int, move: int, held_out: float) -> tuple[
 
 
 @kernel(**INLINE)
-def row_dot(net: Network, index: int, values: FloatArray) -> float:
+def _row_dot(net: Network, index: int, values: FloatArray) -> float:
     """Return Σⱼ count[j] · values[j] over one row."""
     row, total = net.rows[index], 0.0
-    for place in range(row.first, row.first + row.size):
-        total += net.edges[place].count * values[net.edges[place].target]
+    for place in range(np.uint64(row.first), np.uint64(row.first + row.size)):
+        total += net.edges[place].count * values[np.uint64(net.edges[place].target)]
     return total
+
+
+@kernel(**INLINE)
+def follow(net: Network, slot: int, move: int, values: FloatArray, held_out: float) -> tuple[float, float, float]:
+    """Return Σⱼ P(j | slot, move) · values[j] over known edges, the part of one count in it, and that of a leap."""
+    own, usual, pooled = count_weights(net, slot, move, held_out)
+    known = (
+        own * _row_dot(net, row_index(net, slot, move), values)
+        + usual * values[net.rows[row_index(net, slot, move)].usual]
+    )
+    known += pooled * _row_dot(net, row_index(net, slot, net.header[0].n_moves), values)
+    return known, own + pooled, pooled * leap_chance(net)
 
 
 @kernel(**TIGHT)
 def _add_to_row(header: Any, row: Any, edges: Any, target: int, amounts: tuple[float, float, float]) -> bool:
+    """Add to one edge of a row. Return False if there was nothing to take away from."""
     count, reward, ended = amounts
-    place, end = row.first, row.first + row.size
-    while end > place and edges[end - 1].target >= target:
-        end -= 1
-    place, end = end, row.first + row.size
+    place, end = np.int64(row.first), row.first + row.size
+    while place < end and edges[place].target < target:
+        place += 1
     if place == end or edges[place].target != target:
         if count <= 0.0:
             return False
@@ -95,9 +112,16 @@ def add_transition(net: Network, source: int, move: int, target: int, amounts: t
         _add_to_row(header, net.rows[row_index(net, source, header.n_moves)], net.edges, target, amounts)
 
 
+def edge_list(net: Network) -> tuple[IntArray, FloatArray]:
+    """Return rows of (source slot, move, target slot) in order, and their rows of (count, reward, endings)."""
+    room = int(net.header[0]["n_edges"])
+    ends, amounts = np.empty((room, 3), np.int64), np.empty((room, 3))
+    n_listed = _list_edges(net, ends, amounts)
+    return ends[:n_listed], amounts[:n_listed]
+
+
 @kernel
-def list_edges(net: Network, ends: Any, amounts: FloatArray) -> int:
-    """Fill rows of (source, move, target) and of (count, reward, endings), in order, and return how many."""
+def _list_edges(net: Network, ends: IntArray, amounts: FloatArray) -> int:
     n_listed = 0
     for slot in range(net.header[0].n_slots):
         for move in range(net.header[0].n_moves):
@@ -111,8 +135,8 @@ def list_edges(net: Network, ends: Any, amounts: FloatArray) -> int:
 
 
 @kernel
-def set_edges(net: Network, ends: Any, amounts: FloatArray) -> None:
-    """Replace all edges with a list like that of `list_edges`, adding up repeats."""
+def set_edges(net: Network, ends: IntArray, amounts: FloatArray) -> None:
+    """Replace all edges with a list like that of `edge_list`, adding up repeats."""
     header = net.header[0]
     header.n_edges = 0
     for index in range(header.n_slots * (header.n_moves + 1)):
@@ -150,4 +174,4 @@ def fit_mixture(net: Network, values: FloatArray) -> None:
             for edge in net.edges[pooled.first : pooled.first + pooled.size]:
                 values[edge.target] = 0.0
         usual_share, pooled_share = usual_counts / n_counts, pooled_counts / n_counts
-    header.usual_share, header.pooled_share = header.p[0] * usual_share, header.p[1] * pooled_share
+    header.usual_share, header.pooled_share = usual_share, pooled_share
