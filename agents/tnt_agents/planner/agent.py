@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from numbers import Real
 from os import PathLike
 from typing import Any, Self
 
@@ -15,7 +14,7 @@ from tnt_agents.planner.plan import Plan
 from tnt_agents.planner.policy import Beliefs
 from tnt_agents.planner.tasks import places_like, towards, without_rewards
 from tnt_gym.arrays import FloatArray
-from tnt_gym.envs.checks import whole_number
+from tnt_gym.envs.checks import real_number, whole_number
 from tnt_gym.learners.base import START
 from tnt_gym.learners.growing.model import Experience, GrowingTNT
 from tnt_gym.storage import build_space, describe_space, read_archive, take, write_archive
@@ -51,11 +50,10 @@ class BeliefPlanner:
         self.set_env(env)
 
     def _build(self, model: GrowingTNT, seed: int, gamma: float, steps: int) -> None:
-        if not isinstance(gamma, Real) or not 0 < gamma <= MAX_GAMMA:
-            raise ValueError(f"gamma must be above 0 and at most {MAX_GAMMA}, not {gamma!r}")
+        self.gamma = real_number("gamma", gamma, 0, MAX_GAMMA)
         self.model, self.tracker = model, model.tracker()
         self.observation_space, self.action_space = model.observation_space, model.action_space
-        self.seed, self.gamma, self.num_timesteps = whole_number("seed", seed, 0), float(gamma), steps
+        self.seed, self.num_timesteps = whole_number("seed", seed, 0), steps
         self.env: gym.Env[Any, Any] | None = None
         self._rng, self._predict_rng = np.random.default_rng([self.seed, steps]).spawn(2)
         self._goal: FloatArray | None = None
