@@ -163,8 +163,8 @@ def test_evaluation_shares_the_map_without_teaching_it(output, tmp_path):
         ("recurrent-ppo", Contender("recurrent-ppo")),
         ("ppo+stack", Contender("ppo", frames=4)),
         ("ppo+stack:12", Contender("ppo", frames=12)),
-        ("ppo+tnt", Contender("ppo", output="bmu")),
-        ("ppo+tnt:belief", Contender("ppo", output="belief")),
+        ("ppo+tnt", Contender("ppo", output="belief")),
+        ("ppo+tnt:bmu", Contender("ppo", output="bmu")),
     ],
 )
 def test_agents_are_read(text, contender):

@@ -12,7 +12,7 @@ import tnt_gym
 
 FRAMES = 4
 MAX_FRAMES = 999
-OUTPUT = "bmu"
+OUTPUT = "belief"
 _FORM = re.compile(
     r"(?P<name>[^+]+)(\+(?P<stack>stack)(:(?P<frames>[1-9]\d*))?|\+(?P<tnt>tnt)(:(?P<output>bmu|belief|prototype))?)?"
 )

@@ -94,7 +94,7 @@ def _rival(trial: Trial) -> tuple[Any, Callable[[int], Any], Callable[[], Score]
     venv: Any = DummyVecEnv([partial(world.make, seed)] * rival.n_envs)
     envs = world.make_many(seed)
     if rival.output:
-        venv = VecTNT(venv, output=rival.output, max_nodes=2 * envs.metadata["n_states"], seed=seed)
+        venv = VecTNT(venv, output=rival.output, seed=seed)
         envs = tnt_gym.TNTVectorObservationWrapper(envs, venv.model, output=rival.output, learn=False)
     scaler = VecNormalize(venv, norm_obs=rival.output in (None, "prototype"), norm_reward=False)
     venv = VecFrameStack(scaler, rival.frames) if rival.frames > 1 else scaler
