@@ -16,7 +16,8 @@ _EXACT = Target("right", least=99), Target("nodes", 48, 48, every_seed=True)
 _ROOMS = {"Four-symbol 6×8 room": "four-symbol", "Uniform 6×8 room": "uniform"}
 
 
-def _both_ways(name: str, trial: Trial, *targets: Target, n_online: int = 2, **settings: Any) -> list[Case]:
+def _both_ways(name: str, trial: Trial, *targets: Target, n_online: int = 1, **settings: Any) -> list[Case]:
+    """Return the case in `fit` on ten seeds, and through the wrapper as a check."""
     return [
         Case(f"{name}, {trial.steps:,} steps, `fit`", replace(trial, online=False), targets, **settings),
         Case(f"{name}, {trial.steps:,} steps, online", trial, targets, n_seeds=n_online, **settings),
@@ -32,8 +33,8 @@ def _sized(size: int, *targets: Target, n_seeds: int) -> Case:
     return Case(f"{size}×{size} maze, {trial.steps:,} steps, `fit`", trial, targets, n_seeds, fit_and_time)
 
 
-def _probe(name: str, world: str, steps: int, **options: Any) -> Case:
-    return Case(name, Trial(world, steps, options, online=False), (Target("gap"), Target("nodes")), n_seeds=2)
+def _probe(name: str, world: str, steps: int, n_seeds: int = 1, **options: Any) -> Case:
+    return Case(name, Trial(world, steps, options, online=False), (Target("gap"), Target("nodes")), n_seeds)
 
 
 ALIKE = Section(
@@ -119,18 +120,18 @@ SWEEPS = [
     Section(
         "Where it stops: noise",
         "A 10×10 maze, `fit` on 50,000 steps, and tested at the same noise.",
-        [_probe(f"Noise {noise:g}", "maze", 50_000, noise=noise) for noise in (0.5, 0.75, 1.0, 1.25, 1.5)],
+        [_probe(f"Noise {noise:g}", "maze", 50_000, noise=noise) for noise in (0.5, 1.0, 1.25, 1.5)],
     ),
     Section(
         "Where it stops: featureless rooms",
         "A square room in which only walls and corners have symbols of their own, `fit` on 50,000 steps.",
-        [_probe(f"{side}×{side} room", "uniform room", 50_000, size=side) for side in (4, 6, 8, 10)],
+        [_probe(f"{side}×{side} room", "uniform room", 50_000, size=side) for side in (6, 8, 10, 12)],
     ),
     Section(
         "Where it stops: data",
         "A 10×10 maze at noise 1/3 and the four-symbol room, `fit` on one short walk.",
         [
-            _probe(f"{world.capitalize()}, {steps:,} steps", world, steps)
+            _probe(f"{world.capitalize()}, {steps:,} steps", world, steps, n_seeds=2)
             for world in ("maze", "room")
             for steps in (500, 1000, 2000, 5000, 10_000, 20_000)
         ],
@@ -155,7 +156,11 @@ def draw(saved: dict[str, Any]) -> Figure:
         for section in saved["settings"]["sections"][-4:]
     )
     timed = [{**case, "cells": case["size"] ** 2} for case in sizes if not case["online"]]
-    for name, label in (("learning", "Env and wrapper, learning"), ("frozen", "Env and wrapper, frozen"), ("fit",) * 2):
+    for name, label in (
+        ("learning", "Env and wrapper, learning"),
+        ("frozen", "Env and wrapper, frozen"),
+        ("fit", "fit"),
+    ):
         _curve(cost, timed, "cells", f"{name}_step", label)
     cost.set(title="Cost against size", xlabel="Cells", ylabel="CPU µs a step", xscale="log", ylim=(0, None))
     for axes, cases, along in ((noise, noises, "noise"), (room, rooms, "size")):
