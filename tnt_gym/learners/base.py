@@ -28,7 +28,8 @@ class Tracker(ABC):
     """The beliefs of some streams of experience about one shared model.
 
     Rows come from `model.observations.encode` and moves from `model.actions.encode`; a tracker trusts both. A move is
-    the action that led to the row, or `START`, or `SKIP`. Trackers can be pickled and deep-copied.
+    the action that led to the row, or `START`, or `SKIP`. A tracker keeps no row, so callers may reuse their
+    buffers. Trackers can be pickled and deep-copied.
     """
 
     @abstractmethod

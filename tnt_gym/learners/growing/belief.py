@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from tnt_gym.learners.growing.neighbours import find_near
 
 from tnt_gym.compiling import kernel
 from tnt_gym.learners.base import START
 from tnt_gym.learners.growing.emissions import cost_at
+from tnt_gym.learners.growing.neighbours import find_near
 from tnt_gym.learners.growing.network import (
     FAST,
     INLINE,
@@ -93,6 +93,24 @@ def weigh(scratch: Scratch, n_candidates: int) -> tuple[float, float]:
         candidate.weight = candidate.prior * _decay(candidate.cost - lowest)
         total += candidate.weight
     return total, lowest
+
+
+@kernel(**INLINE, fastmath=FAST)
+def doubt_after(net: Network, doubt: float, total: float, lowest: float) -> float:
+    """Return the odds, built up over a run of surprising steps, that the true node was pruned from the belief."""
+    usual = _decay(4.5 + net.header[0].n_axes * net.header[0].grain)
+    return min((doubt + 1.0) * usual / (total * _decay(lowest) + 1e-300), 1e9)
+
+
+@kernel(**INLINE, fastmath=FAST)
+def raise_leap(net: Network, scratch: Scratch, n_candidates: int, leap: float, doubt: float, least: float) -> float:
+    """Add to every node's prior what `doubt` warrants, and at `least` that chance of a leap. Return the addition."""
+    if doubt < 1.0 and least == 0.0:
+        return 0.0
+    extra = max(min(leap * doubt, 0.05 * leap_chance(net)), least * leap_chance(net))
+    for n in range(n_candidates):
+        scratch.candidates[n].prior += extra
+    return extra
 
 
 @kernel(**INLINE, fastmath=FAST)

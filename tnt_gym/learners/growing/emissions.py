@@ -35,7 +35,7 @@ def to_point(net: Network, row: FloatArray, point: FloatArray) -> None:
 
 
 @kernel(**INLINE)
-def squared_distance(net: Network, slot: int, point: FloatArray) -> float:
+def squared_distance(net: Network, slot: int, point: FloatArray) -> np.float32:
     """Return the squared distance from a node to a point, in units of the noise."""
     total = np.float32(0.0)
     for axis in range(net.header[0].n_axes):

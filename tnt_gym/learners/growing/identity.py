@@ -1,10 +1,9 @@
 """The life of a node, from its trial to its removal. A node keeps its id for life, and freed ids are reused last."""
 
-from tnt_gym.learners.growing.neighbours import file_node, find_near, rebuild_grid
-
 from tnt_gym.arrays import FloatArray
 from tnt_gym.compiling import kernel
 from tnt_gym.learners.growing.emissions import look_of, refresh_look
+from tnt_gym.learners.growing.neighbours import file_node, find_near, rebuild_grid
 from tnt_gym.learners.growing.network import FIRST_AXIS, INLINE, NOWHERE, TIGHT, Network, Scratch
 
 TRIAL = 4.0

@@ -12,7 +12,17 @@ import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
-from tnt_gym.learners.growing.belief import SHARE, predict, price, prune, search, unexplained, weigh
+from tnt_gym.learners.growing.belief import (
+    SHARE,
+    doubt_after,
+    predict,
+    price,
+    prune,
+    raise_leap,
+    search,
+    unexplained,
+    weigh,
+)
 from tnt_gym.learners.growing.emissions import squared_distance, symbol_cost, to_point
 from tnt_gym.learners.growing.identity import add_node, drop_unvisited, establish
 from tnt_gym.learners.growing.network import FAST, INLINE, TIGHT, Network, Scratch, uniform
@@ -27,14 +37,13 @@ from tnt_gym.learners.growing.tape import (
     relabel,
     step_at,
 )
-from tnt_gym.learners.growing.transitions import follow, leap_chance
+from tnt_gym.learners.growing.transitions import follow
 
 BEAM = 64
 """The most nodes that a step's belief holds while labelling."""
 CONTEXT = 8
 """Labelled steps that are drawn again with the new ones that follow them."""
-STIRRED_SHARE, STIRRED_LEAP = 0.1, 0.15
-"""The share of steps that are stirred, and the chance of a leap at each."""
+STIRRED_SHARE = 0.1
 LATELY = 8192
 """On a long tape, some of the replay goes to this many of the latest steps, where new places and changes are."""
 
@@ -45,6 +54,7 @@ class Trellis(NamedTuple):
     times: IntArray
     sizes: IntArray
     boosts: FloatArray
+    """What was added to the chance of a leap into each step."""
     beliefs: Any
 
 
@@ -109,7 +119,7 @@ def filter_stretch(
 
     Nodes are added and steps stirred only if it may `grow`. Return the log-likelihood, good for short stretches.
     """
-    header, evidence, cost = net.header[0], 1.0, 0.0
+    header, evidence, cost, doubt = net.header[0], 1.0, 0.0, 0.0
     trellis.beliefs[0, 0].slot, trellis.beliefs[0, 0].weight, trellis.sizes[0] = before, 1.0, before >= 0
     before = label_before(tape, trellis.times[1]) if length else -1
     for n in range(1, length + 1):
@@ -121,23 +131,22 @@ def filter_stretch(
             belief = trellis.beliefs[n - 1, : trellis.sizes[n - 1]]
             n_candidates, leap = predict(net, scratch, belief, move, (before if present >= 0 else -1, present))
         stirred = grow and move >= 0 and header.restless > 0 and uniform(header) < STIRRED_SHARE
-        boost = trellis.boosts[n] = STIRRED_LEAP * leap_chance(net) if stirred else 0.0
-        for k in range(n_candidates if boost else 0):
-            scratch.candidates[k].prior += boost
-        leap += boost
+        trellis.boosts[n] = raise_leap(net, scratch, n_candidates, leap, doubt, header.stirring if stirred else 0.0)
+        leap += trellis.boosts[n]
         price(net, scratch, n_candidates, 1.0)
         _leave_out(net, scratch, 0, n_candidates, present)
         total, lowest = weigh(scratch, n_candidates)
-        if boost or unexplained(net, leap, total, lowest):
+        if stirred or unexplained(net, leap, total, lowest):
             scratch.searched[0] = 0.0
-            n_candidates = _widen(net, scratch, n_candidates, move, leap, present, grow and not boost)
+            n_candidates = _widen(net, scratch, n_candidates, move, leap, present, grow and not stirred)
             total, lowest = weigh(scratch, n_candidates)
             header.effort += scratch.searched[0]
         trellis.sizes[n] = prune(scratch, n_candidates, total, trellis.beliefs[n])
+        doubt = doubt_after(net, doubt, total, lowest) if move >= 0 else 0.0
         evidence, cost = evidence * total, cost + lowest
         header.effort += 3 + 2 * trellis.sizes[n]
         header.effort += (n_candidates * (header.n_axes + 6) + header.n_axes * header.n_numbers) / 16
-        before = present
+        before = int(present)
     return math.log(evidence + 1e-300) - cost
 
 
@@ -224,7 +233,7 @@ def label(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, limit: f
             continue
         most = BLOCK - int(64 * uniform(header))  # so that stretches end in new places in each sweep
         _relabel_stretch(net, tape, scratch, trellis, time, most)
-        if clock.now > 3 * LATELY and uniform(header) < 0.4:
+        if clock.now > 3 * LATELY and not header.restless and uniform(header) < 0.4:
             _relabel_stretch(net, tape, scratch, trellis, clock.now - 1 - int(LATELY * uniform(header)), most)
     drop_unvisited(net, scratch)
     clock.threads = 0

@@ -21,8 +21,8 @@ from tnt_gym.learners.growing.network import TIGHT, Network, Scratch, uniform
 from tnt_gym.learners.growing.tape import Tape, label_before, place_of, step_at
 from tnt_gym.learners.growing.transitions import row_index
 
-NODE_WORTH, EDGE_WORTH, VISIT_WORTH = 3.0, 0.6, 0.005
-"""The nats that a merge may lose: for the node saved, for each of its uncertain edges, and for each of its visits."""
+NODE_WORTH, EDGE_WORTH = 3.0, 0.6
+"""The nats that a merge may lose: for the node saved, and for each of its uncertain edges."""
 HINDSIGHT, FORESIGHT = 3, 18
 """The most steps replayed before and after a visit."""
 SAMPLES = 32
@@ -30,9 +30,7 @@ SAMPLES = 32
 
 
 @kernel(**TIGHT)
-def _future_advantage(
-    net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time: int, pair: tuple[int, int]
-) -> float:
+def _future_advantage(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time: int, pair: IntArray) -> float:
     """Return log P(steps from `time` on | first node before) / P(the same | second), as far ahead as it changes."""
     reach, first = np.int64(2), trellis.beliefs[-1]
     while True:
@@ -52,7 +50,7 @@ def _future_advantage(
 
 
 @kernel(**TIGHT)
-def _loss_at(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time: int, pair: tuple[int, int]) -> float:
+def _loss_at(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time: int, pair: IntArray) -> float:
     """Return log P(steps from `time` on | steps before), less the same had the pair been one node at `time`."""
     step, first, n_steps = step_at(tape, time), time, np.int64(0)
     while n_steps < HINDSIGHT and label_before(tape, first) >= 0:
@@ -86,7 +84,7 @@ def _loss_at(net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, time:
 
 @kernel(**TIGHT)
 def _redundant(
-    net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, visits: Any, pair: tuple[int, int]
+    net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, visits: Any, pair: IntArray, tolerance: float
 ) -> bool:
     """Tell whether merging a node into a larger one loses less than a node is worth, from as few visits as will do."""
     header, (bounds, times) = net.header[0], visits
@@ -97,7 +95,7 @@ def _redundant(
     worth = NODE_WORTH
     for move in range(header.n_moves):
         worth += EDGE_WORTH * max(net.rows[row_index(net, pair[0], move)].size - 1, 0)
-    worth = worth / small + VISIT_WORTH
+    worth = worth / small + tolerance
     total = squares = 0.0
     most, start = min(n_small, SAMPLES), uniform(header)
     for n in range(1, most + 1):
@@ -123,14 +121,20 @@ def _redundant(
 
 @kernel(_nrt=False)
 def judge_merges(
-    net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, visits: Any, offers: IntArray, budget: float
+    net: Network,
+    tape: Tape,
+    scratch: Scratch,
+    trellis: Trellis,
+    visits: Any,
+    offers: IntArray,
+    limits: tuple[float, float],
 ) -> None:
-    """Test (slot, partner, verdict) rows in turn, until `budget` is spent."""
+    """Test (slot, partner, verdict) rows in turn. `limits` are the effort to spend, and the nats a visit may lose."""
     header = net.header[0]
-    limit = header.effort + budget
+    limit = header.effort + limits[0]
     for n in range(len(offers)):
         if header.effort < limit:
-            offers[n, 2] = _redundant(net, tape, scratch, trellis, visits, (offers[n, 0], offers[n, 1]))
+            offers[n, 2] = _redundant(net, tape, scratch, trellis, visits, offers[n], limits[1])
 
 
 @kernel(_nrt=False)

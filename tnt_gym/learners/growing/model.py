@@ -41,6 +41,8 @@ class GrowingTNT(Learner):
         seed: the same seed and the same steps give the same model.
     """
 
+    trainer: Trainer
+
     def __init__(
         self, observation_space: Space[Any], action_space: Space[Any], *, max_nodes: int | None = None, seed: int = 0
     ) -> None:
@@ -95,12 +97,14 @@ class GrowingTNT(Learner):
         shape = (self.n_ids, self.actions.n, self.n_ids)
         keys, places = np.unique(np.ravel_multi_index(tuple(ends.T), shape), return_inverse=True)
         sources, moves, targets = np.unravel_index(keys, shape)
-        counts, rewards, endings = (np.bincount(places, column, len(keys)) for column in amounts.T)
+        counts, rewards, endings = (np.bincount(places, column, len(keys)).astype(float) for column in amounts.T)
         return Experience(sources, moves, targets, counts, rewards, endings)
 
     def transitions_by_code(self, move: int) -> "csr_array":
         """Return the observed frequencies. An untried action gets the node's under all actions, or stays in place."""
         from scipy.sparse import csr_array
+
+        from tnt_gym.learners.growing.continuum import tilted
 
         sources, moves, targets, counts, _, _ = self.experience()
         used = (moves == move) | ~np.isin(sources, sources[moves == move])
@@ -108,7 +112,7 @@ class GrowingTNT(Learner):
         sources, targets = np.append(sources[used], stuck), np.append(targets[used], stuck)
         counts = np.append(counts[used], np.ones(len(stuck)))
         chances = counts / np.bincount(sources, counts)[sources]
-        return csr_array((chances, (sources, targets)), shape=(self.n_ids, self.n_ids))
+        return tilted(self.trainer, move, csr_array((chances, (sources, targets)), shape=(self.n_ids, self.n_ids)))
 
     def _fit(self, rows: FloatArray, moves: IntArray) -> None:
         self.trainer.fit(rows, moves)

@@ -59,6 +59,7 @@ HEADER = np.dtype(
         ("visits", "f8"),
         ("starts", "f8"),
         ("start_spread", "f8"),  # pseudo-count of episode starts shared out among all nodes
+        ("stirring", "f8"),  # the chance of a leap at a stirred step
         ("usual_share", "f8"),  # the weights of the mixture in `transitions`
         ("pooled_share", "f8"),
         ("grain", "f8"),  # the mean squared residual per axis that the lens is scaled for

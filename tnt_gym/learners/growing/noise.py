@@ -75,6 +75,10 @@ class Scatter:
         """Return how well the gap between twins survives their step: 0 among true states, near 1 in a continuum."""
         weights = 1.0 / np.maximum(np.diag(self.noise + self.signal), 1e-300)
         before, after = self.gaps_before, self.gaps_after
+        lengths = after**2 @ weights  # a rare jump, such as an angle that wraps round, must not decide
+        after = (
+            after / np.sqrt(np.maximum(lengths / (np.quantile(np.append(lengths, 0.0), 0.8) + 1e-150), 1.0))[:, None]
+        )
         squares = (before**2).sum(axis=0) @ weights * ((after**2).sum(axis=0) @ weights)
         return float((before * after).sum(axis=0) @ weights / np.sqrt(squares)) if squares > 0.0 else 0.0
 
@@ -178,9 +182,14 @@ def fit_penalties(net: Network, tape: Tape, symbol_sizes: IntArray, least: float
 
 def spacing(net: Network) -> float:
     """Return the typical distance from a well-visited node to the nearest other, in units of the noise."""
-    centres = net.looks[FIRST_AXIS : FIRST_AXIS + net.header[0]["n_axes"], np.flatnonzero(net.nodes["visits"] >= 12)]
-    if centres.shape[1] < 2:
+    slots = np.flatnonzero(net.nodes["visits"] >= 12)
+    if len(slots) < 2:
         return 0.0
-    some = centres[:, :: 1 + centres.shape[1] // 32]
-    nearest = np.partition(((some[:, :, None] - centres[:, None, :]) ** 2).sum(axis=0), 1, axis=1)[:, 1]
+    some = np.arange(0, len(slots), 1 + len(slots) // 32)
+    squares = np.zeros((len(some), len(slots)))
+    for values in net.looks[FIRST_AXIS : FIRST_AXIS + net.header[0]["n_axes"], slots]:
+        squares += (values[some, None] - values) ** 2
+    for symbols, penalty in zip(net.looks[FIRST_AXIS + len(net.lens) - 1 :, slots], net.penalties, strict=True):
+        squares += 2.0 * penalty * (symbols[some, None] != symbols)
+    nearest = np.partition(squares, 1, axis=1)[:, 1]
     return float(np.sqrt(np.sort(nearest)[int(0.7 * len(nearest))]))  # past the median, which duplicates pull down

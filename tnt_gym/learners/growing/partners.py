@@ -3,12 +3,12 @@
 import math
 
 import numpy as np
-from tnt_gym.learners.growing.neighbours import find_near
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
 from tnt_gym.learners.growing.emissions import look_of, squared_distance, symbol_cost
 from tnt_gym.learners.growing.merging import NODE_WORTH
+from tnt_gym.learners.growing.neighbours import find_near
 from tnt_gym.learners.growing.network import FAST, FIRST_AXIS, MAX_AXES, NOWHERE, TIGHT, Network, Scratch, scramble
 from tnt_gym.learners.growing.transitions import row_index
 

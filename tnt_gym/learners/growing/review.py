@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from tnt_gym.learners.growing.partners import find_partners, sketch_nodes
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.growing.labelling import Trellis
 from tnt_gym.learners.growing.merging import absorb, judge_merges
 from tnt_gym.learners.growing.network import Network, Scratch
+from tnt_gym.learners.growing.partners import find_partners, sketch_nodes
 from tnt_gym.learners.growing.splitting import SAMPLE
 from tnt_gym.learners.growing.tape import Tape, n_held, sort_visits
 from tnt_gym.learners.growing.transitions import edge_list, set_edges
@@ -29,15 +29,15 @@ def list_visits(net: Network, tape: Tape) -> VisitLists:
 
 
 def merge_duplicates(
-    net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, lists: VisitLists, budget: float
+    net: Network, tape: Tape, scratch: Scratch, trellis: Trellis, lists: VisitLists, limits: tuple[float, float]
 ) -> None:
-    """Test the likeliest duplicates until `budget` is spent, and merge those that pass. Then call `follow_merges`."""
+    """Test the likeliest duplicates within the `limits` of `judge_merges`, and merge. Then call `follow_merges`."""
     header = net.header[0]
     nodes, review = net.nodes[: header["n_slots"]], header["review"]
     due = (review - nodes["born"] < 8) | (np.arange(len(nodes)) % 4 == review % 4) | (header["restless"] > 0)
     offers, gaps = _offers(net, scratch, np.flatnonzero(nodes["live"] & (nodes["sheltered"] <= review) & due), False)
     offers = offers[np.argsort(gaps * np.minimum(nodes["visits"][offers[:, 0]], 16.0), kind="stable")]
-    judge_merges(net, tape, scratch, trellis, tuple(lists), offers, budget)
+    judge_merges(net, tape, scratch, trellis, tuple(lists), offers, limits)
     absorb(net, offers[offers[:, 2] > 0])
 
 

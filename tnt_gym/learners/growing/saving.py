@@ -4,10 +4,10 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from tnt_gym.learners.growing.neighbours import rebuild_grid
 
 from tnt_gym.learners.base import SKIP
 from tnt_gym.learners.growing.emissions import refresh_looks
+from tnt_gym.learners.growing.neighbours import rebuild_grid
 from tnt_gym.learners.growing.network import MAX_AXES, MAX_NODES, NOWHERE
 from tnt_gym.learners.growing.tape import UNLINKED, can_double, doubled
 from tnt_gym.learners.growing.training import Progress, Trainer
@@ -42,7 +42,7 @@ def to_arrays(trainer: Trainer) -> dict[str, Any]:
     return {
         **{name: header[name] for name in _HEADER},
         **{f"clock_{name}": tape.clock[0][name] for name in tape.clock.dtype.names},
-        **{f"progress_{name}": value for name, value in asdict(trainer.progress).items()},
+        **{f"progress_{name}": np.array(value) for name, value in asdict(trainer.progress).items()},
         **{f"node_{name}": net.nodes[name][:n_slots] for name in _NODE},
         "node_sums": np.where(live, net.sums[:n_slots], 0.0),
         "node_symbols": net.looks[len(net.looks) - len(net.penalties) :, :n_slots].T.astype(np.int64),
@@ -52,7 +52,7 @@ def to_arrays(trainer: Trainer) -> dict[str, Any]:
         "edge_ends": ends,
         "edge_amounts": amounts,
         **{f"step_{name}": tape.steps[name][places] for name in _STEP},
-        "tape_length": len(tape.steps),
+        "tape_length": np.int64(len(tape.steps)),
         "step_rows": tape.rows[places],
     }
 
@@ -120,7 +120,7 @@ def _load_edges(trainer: Trainer, arrays: dict[str, Any]) -> None:
 
 
 def _load_tape(trainer: Trainer, arrays: dict[str, Any]) -> None:
-    length, n_held = take(arrays, "tape_length", np.int64, ()), len(take(arrays, "step_move", np.int32, (None,)))
+    length, n_held = int(take(arrays, "tape_length", np.int64, ())), len(take(arrays, "step_move", np.int32, (None,)))
     while len(trainer.tape.steps) < min(length, 3 * n_held) and can_double(trainer.tape):
         trainer.tape = doubled(trainer.tape)
     _require(len(trainer.tape.steps) == length, "its tape has an impossible length")
@@ -128,7 +128,7 @@ def _load_tape(trainer: Trainer, arrays: dict[str, Any]) -> None:
     clock = tape.clock[0]
     for name in tape.clock.dtype.names:
         clock[name] = take(arrays, f"clock_{name}", np.int64, (), 0, HUGE)
-    length, now = len(tape.steps), int(clock["now"])
+    now = int(clock["now"])
     _require(0 <= now - clock["labelled"] <= length // 8, "too many steps wait for a label")
     times = np.arange(max(now - length, 0), now)
     steps = np.zeros(len(times), tape.steps.dtype)

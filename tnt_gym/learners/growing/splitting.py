@@ -7,10 +7,10 @@ two classes to half of a node's visits, and split when they explain the other ha
 from typing import Any
 
 import numpy as np
-from tnt_gym.learners.growing.classes import Visits, choose_visits, guess_classes, refine_classes
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
+from tnt_gym.learners.growing.classes import Visits, choose_visits, guess_classes, refine_classes
 from tnt_gym.learners.growing.emissions import look_of, to_point
 from tnt_gym.learners.growing.identity import TRIAL, add_node
 from tnt_gym.learners.growing.network import FIRST_AXIS, INLINE, TIGHT, Network, scramble, uniform

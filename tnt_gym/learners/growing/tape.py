@@ -73,7 +73,7 @@ def n_held(tape: Tape) -> int:
 
 
 @kernel(**INLINE)
-def place_of(tape: Tape, time: int) -> int:
+def place_of(tape: Tape, time: int) -> np.uint64:
     """Return the place in the ring of a step."""
     return np.uint64(time & (len(tape.steps) - 1))
 

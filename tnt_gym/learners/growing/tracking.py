@@ -10,7 +10,17 @@ from numba.experimental import structref
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
 from tnt_gym.learners.base import SKIP, START
-from tnt_gym.learners.growing.belief import SHARE, predict, price, prune, search, unexplained, weigh
+from tnt_gym.learners.growing.belief import (
+    SHARE,
+    doubt_after,
+    predict,
+    price,
+    prune,
+    raise_leap,
+    search,
+    unexplained,
+    weigh,
+)
 from tnt_gym.learners.growing.emissions import squared_distance, to_point
 from tnt_gym.learners.growing.identity import has_free_id
 from tnt_gym.learners.growing.network import FAST, INLINE, SHARPNESS, TIGHT, Network, Scratch
@@ -30,6 +40,7 @@ STREAM = np.dtype(
         ("bmu", "i8"),
         ("confidence", "f8"),
         ("surprise", "f8"),
+        ("doubt", "f8"),
         ("spread", "f8"),  # the mean squared residual per axis; 1 at the model's noise
         ("n_residuals", "f8"),
         ("precision", "f8"),
@@ -109,6 +120,7 @@ def advance(net: Network, scratch: Scratch, state: Any, belief: Any, row: FloatA
     n_candidates, leap = 0, 1.0
     if state.size:
         n_candidates, leap = predict(net, scratch, belief[: state.size], move, (-1, -1))
+        leap += raise_leap(net, scratch, n_candidates, leap, state.doubt, 0.0)
     price(net, scratch, n_candidates, state.precision)
     total, lowest = weigh(scratch, n_candidates)
     if unexplained(net, leap, total, lowest):
@@ -120,6 +132,7 @@ def advance(net: Network, scratch: Scratch, state: Any, belief: Any, row: FloatA
     if n_candidates == 0:  # an empty network
         state.size, state.bmu, state.confidence, state.surprise = 0, 0, 1.0, 0.0
         return True
+    state.doubt = doubt_after(net, state.doubt, total, lowest) if state.size else 0.0
     state.size = prune(scratch, n_candidates, total, belief)
     state.bmu, state.confidence = name_winner(net, belief[: state.size])
     state.surprise = lowest - math.log(total)

@@ -7,15 +7,15 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from tnt_gym.learners.growing.classes import room_for_visits
-from tnt_gym.learners.growing.neighbours import rebuild_grid
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.growing import noise, review
+from tnt_gym.learners.growing.classes import room_for_visits
 from tnt_gym.learners.growing.emissions import refresh_looks
 from tnt_gym.learners.growing.forgetting import forget_outdated
 from tnt_gym.learners.growing.identity import assign_ids
 from tnt_gym.learners.growing.labelling import empty_trellis, label
+from tnt_gym.learners.growing.neighbours import rebuild_grid
 from tnt_gym.learners.growing.network import MAX_NODES, NOWHERE, Network, empty_network, scratch_for, with_room
 from tnt_gym.learners.growing.splitting import split_nodes
 from tnt_gym.learners.growing.tape import BLOCK, can_double, doubled, empty_tape, n_held, record_block
@@ -23,12 +23,16 @@ from tnt_gym.learners.growing.transitions import fit_mixture
 
 SETTLED_EFFORT, YOUNG_EFFORT, YOUTH = 60.0, 480.0, 5000.0
 """Effort per new step: always, and on top of that at first, falling to half after `YOUTH` steps."""
-RESTLESS_EFFORT, TANGLED_EFFORT = 350.0, 2000.0
-"""Further effort while splits find look-alikes, and if besides that the map is small and its nodes overlap."""
-CLOSE, OVERLAPPING = 2.3, 1.7
-"""Spacings of nodes, in units of the noise, below which any split counts as one into look-alikes, and nodes overlap."""
+RESTLESS_EFFORT, TANGLED_EFFORT = 200.0, 2000.0
+"""Further effort while splits find look-alikes: on top of three times the above, or for a small map that overlaps."""
+CLOSE, OVERLAPPING, COINCIDING = 2.1, 1.7, 0.5
+"""Distances between nodes, in units of the noise. In a map of close nodes, any split counts as one into look-alikes."""
+ALIASED_HEAT, NOISY_HEAT = (0.3, 0.03), (0.15, 0.005)
+"""The chance of a leap at a stirred step and the nats per visit that a merge may lose: where nodes coincide, or not."""
 PATIENCE = 20
 """Reviews without such a split before the network settles."""
+SHORT_TAPE = 40_000
+"""Sweeps are cheap while the tape is about this long, so that is when most of a search is done."""
 REVIEW_GAP = 8192
 """A review follows each sweep of the tape, or at the latest this many new steps; more on a lengthened tape."""
 STEPS_PER_NODE = 64
@@ -83,15 +87,21 @@ class Trainer:
         """Learn from a recording as if it came step by step, then replay until the structure settles."""
         done = 0
         while done < len(rows):
+            before = n_held(self.tape)
             done = record_block(self.tape, rows, moves, done)
             self.learn_block()
+            if before < SHORT_TAPE <= n_held(self.tape) and self._searching():
+                self._settle(3e8)
+        self._settle(min(2 * TANGLED_EFFORT * len(rows), 3e8 if n_held(self.tape) < 2 * SHORT_TAPE else 1e8))
+
+    def _settle(self, budget: float) -> None:
         header, n_calm = self.net.header[0], 0
-        limit = header["effort"] + min(4 * TANGLED_EFFORT * len(rows), 4e8)
+        limit = header["effort"] + budget
         while n_calm < 4 and header["effort"] < limit:
-            self._label(2.0 * min(n_held(self.tape), 1000 * len(rows)))
+            self._label(min(2.0 * n_held(self.tape), budget))
             if self.progress.replayed >= n_held(self.tape):
                 self._review()
-                n_calm = 0 if header["restless"] and self._tangled() else n_calm + 1
+                n_calm = 0 if self._searching() else n_calm + 1
 
     def learn_block(self) -> None:
         """Label the steps that wait, at a bounded effort for each."""
@@ -100,8 +110,10 @@ class Trainer:
         if not labelled or (header["n_numbers"] and not header["n_axes"]):
             self._fit_noise()
         effort = SETTLED_EFFORT + YOUNG_EFFORT * YOUTH / (YOUTH + now)
-        if header["restless"]:
-            effort += TANGLED_EFFORT if self._tangled() else RESTLESS_EFFORT
+        if self._searching():
+            effort += TANGLED_EFFORT * (0.5 + 1.5 * SHORT_TAPE / (SHORT_TAPE + now))
+        elif header["restless"]:
+            effort = 3.0 * effort + RESTLESS_EFFORT
         self._label(effort * (now - labelled))
         length = len(self.tape.steps)
         if length * 3 // 4 < now <= length < STEPS_PER_NODE * header["n_live"] and can_double(self.tape):
@@ -109,11 +121,17 @@ class Trainer:
         if progress.replayed >= n_held(self.tape) or now - progress.reviewed_at >= max(REVIEW_GAP, length // 32):
             self._review()
 
-    def _tangled(self) -> bool:
-        return bool(self.progress.spacing < OVERLAPPING and self.net.header[0]["n_live"] < 256)
+    def _searching(self) -> bool:
+        """Tell whether the map is small, its nodes overlap, and splits still find more. That takes many sweeps."""
+        header = self.net.header[0]
+        return bool(header["restless"] and self.progress.spacing < OVERLAPPING and header["n_live"] < 256)
+
+    def _heat(self) -> tuple[float, float]:
+        return ALIASED_HEAT if self.progress.spacing < COINCIDING else NOISY_HEAT
 
     def _label(self, budget: float) -> None:
         progress, cramped = self.progress, True
+        self.net.header["stirring"] = self._heat()[0]
         progress.allowance = max(progress.allowance, self.net.header[0]["effort"].item() - 1e5) + budget
         while cramped:
             replayed, cramped = label(self.net, self.tape, self.scratch, self._trellis, progress.allowance)
@@ -134,6 +152,8 @@ class Trainer:
             self._fit_noise()
         header["start_spread"] = 1.0 + np.count_nonzero(self.net.nodes["starts"] == 1.0)
         fit_mixture(self.net, self.scratch.mass)
+        if header["restless"] and progress.spacing < COINCIDING:
+            header["usual_share"] = 0.0  # it would harden the wrong edges between look-alikes
         rebuild_grid(self.net)
         assign_ids(self.net, self.scratch, 0.0)
         if progress.overflow and not self._said_full:
@@ -146,7 +166,7 @@ class Trainer:
         net, header, progress = self.make_room(0, 0), self.net.header[0], self.progress
         lists, n_live, effort = review.list_visits(net, self.tape), int(header["n_live"]), header["effort"].item()
         budget = min(effort - progress.reviewed_effort + 5000.0, 4e5 + 200.0 * n_live)
-        review.merge_duplicates(net, self.tape, self.scratch, self._trellis, lists, budget)
+        review.merge_duplicates(net, self.tape, self.scratch, self._trellis, lists, (budget, self._heat()[1]))
         progress.reviewed_effort = header["effort"].item()
         progress.allowance += progress.reviewed_effort - effort
 
@@ -173,7 +193,7 @@ class Trainer:
             visits = room_for_visits(net, int(n_visits.max()))
             closest = split_nodes(net, self.tape, visits, self.scratch.point, tuple(lists), slots, progress.price)
         close = progress.spacing < CLOSE and header["grain"] == 1.0
-        if closest < (np.inf if close else 0.5):
+        if closest < (np.inf if close else COINCIDING):
             header["restless"] = PATIENCE
         else:
             header["restless"] = max(header["restless"] - (1 if close else 5), 0)

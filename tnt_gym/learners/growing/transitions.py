@@ -19,7 +19,7 @@ NEIGHBOURS = 16.0
 
 
 @kernel(**INLINE)
-def row_index(net: Network, slot: int, move: int) -> int:
+def row_index(net: Network, slot: int, move: int) -> Any:
     """Return the place in `net.rows` of a node's edges under `move`; the move `n_moves` pools all others."""
     return np.uint64(slot * (net.header[0].n_moves + 1) + move)
 
@@ -70,7 +70,8 @@ def follow(net: Network, slot: int, move: int, values: FloatArray, held_out: flo
 def _add_to_row(header: Any, row: Any, edges: Any, target: int, amounts: tuple[float, float, float]) -> bool:
     """Add to one edge of a row. Return False if there was nothing to take away from."""
     count, reward, ended = amounts
-    place, end = np.int64(row.first), row.first + row.size
+    end = row.first + row.size
+    place = end - row.size
     while place < end and edges[place].target < target:
         place += 1
     if place == end or edges[place].target != target:

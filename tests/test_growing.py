@@ -1,0 +1,170 @@
+"""What the growing network learns, scored against the true worlds."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Discrete
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tnt_gym import GrowingTNT
+from tnt_gym.envs import move_walls
+from tnt_gym.experiments.scoring import accuracy, exact_filter, name_nodes
+
+
+def maze(size=6, **settings):
+    return gym.make("NoisyMaze-v0", size=size, maze_seed=3, goal=None, **settings).unwrapped
+
+
+def learned(env, steps, **settings):
+    return GrowingTNT(env.observation_space, env.action_space, **settings).fit(*env.walk(steps, 0)[:3])
+
+
+def names_of(model, env, see=lambda observations: observations):
+    walk = env.walk(20_000, 1)
+    return name_nodes(model.filter(see(walk.observations), *walk[1:3]), walk.states)
+
+
+def shortfall(model, env, names, see=lambda observations: observations):
+    walk = env.walk(10_000, 2)
+    ceiling = np.mean(exact_filter(env, walk) == walk.states)
+    return ceiling - accuracy(names, model.filter(see(walk.observations), *walk[1:3]), walk.states)
+
+
+def test_a_maze_is_learned_to_the_ceiling_and_followed_at_noises_it_never_saw():
+    env = maze()
+    model = learned(env, 15_000)
+    names = names_of(model, env)
+    assert set(names[model.nodes]) == set(range(36))
+    assert model.n_nodes <= 38
+    for env.noise in (1 / 6, 1 / 3, 1.0, 1.5):
+        assert shortfall(model, env, names) < 0.015
+
+
+@pytest.mark.parametrize("matrix", [[[1e-6, 0], [0, 1e-6]], [[1e6, 0], [0, 1]], [[1, 30], [0, 1]], [[3, 4], [-4, 3]]])
+def test_units_offset_rotation_and_shear_change_nothing(matrix):
+    env = maze()
+    walk = env.walk(15_000, 0)
+
+    def see(observations):
+        return (observations + 1000.0) @ np.array(matrix, float)
+
+    model = GrowingTNT(Box(-np.inf, np.inf, (2,), np.float64), Discrete(4)).fit(see(walk.observations), walk.actions)
+    assert shortfall(model, env, names_of(model, env, see), see) < 0.01
+
+
+def test_two_useful_directions_are_found_among_forty_noisy_ones():
+    env, rng = maze(), np.random.default_rng(0)
+    turn = np.linalg.qr(rng.normal(size=(40, 40)))[0]
+
+    def see(observations):
+        return np.hstack((observations, rng.normal(0, 1 / 3, (len(observations), 38)))) @ turn
+
+    walk = env.walk(20_000, 0)
+    model = GrowingTNT(Box(-np.inf, np.inf, (40,), np.float64), Discrete(4)).fit(see(walk.observations), walk.actions)
+    assert shortfall(model, env, names_of(model, env, see), see) < 0.02
+
+
+def test_a_world_whose_moves_ignore_distance_is_learned():
+    rng = np.random.default_rng(0)
+    centres, successors = 2.0 * np.indices((4, 5)).reshape(2, -1).T, [rng.permutation(20) for _ in range(3)]
+    actions, states = rng.integers(3, size=20_000), [0]
+    for action in actions[:-1]:
+        states.append(successors[action][states[-1]])
+    observations = centres[states] + rng.normal(0, 0.4, (len(states), 2))
+    model = GrowingTNT(Box(-np.inf, np.inf, (2,), np.float64), Discrete(3)).fit(observations, actions)
+    bmus = model.filter(observations, actions)
+    assert model.n_nodes == 20
+    assert accuracy(name_nodes(bmus, states), bmus, states) > 0.995
+
+
+def test_a_map_large_enough_for_the_grid_of_cells_is_learned():
+    env = maze(36, max_steps=200)
+    model = learned(env, 200_000)
+    assert model.trainer.net.header[0]["gridded"]
+    assert 1280 <= model.n_nodes <= 1330
+    walk = env.walk(200_000, 1)
+    assert shortfall(model, env, name_nodes(model.filter(*walk[:3]), walk.states)) < 0.02
+
+
+def test_cells_that_look_alike_get_a_node_each():
+    env = gym.make("AliasedRoom-v0", goal=None).unwrapped
+    model = learned(env, 30_000)
+    assert model.n_nodes == 48
+    assert shortfall(model, env, names_of(model, env)) < 0.005
+
+
+def test_noisy_symbols_are_corrected_and_a_wrong_start_is_recovered_from():
+    """Eight rings with the same moves: only the symbols say which one an episode is in."""
+    rng, steps = np.random.default_rng(0), 60_000
+    actions, starts, states = rng.integers(2, size=steps), np.arange(steps) % 100 == 0, np.empty(steps, int)
+    for t in range(steps):
+        ring, place = divmod(states[t - 1], 30)
+        states[t] = rng.integers(240) if starts[t] else 30 * ring + (place + 2 * actions[t - 1] - 1) % 30
+    observations = np.where(rng.random(steps) < 0.15, rng.integers(240, size=steps), states)
+    model = GrowingTNT(Discrete(240), Discrete(2)).fit(observations, actions, starts)
+    guesses = model.prototypes.argmax(axis=1)[model.filter(observations, actions, starts)]
+    assert np.mean(guesses == states) > 0.985
+
+
+def test_clean_symbols_give_one_node_each_and_the_observed_frequencies():
+    rng = np.random.default_rng(0)
+    table = rng.dirichlet(np.full(6, 0.5), (2, 6))
+    actions, states = rng.integers(2, size=20_000), [0]
+    for action in actions[:-1]:
+        states.append(rng.choice(6, p=table[action, states[-1]]))
+    model = GrowingTNT(Discrete(6), Discrete(2)).fit(states, actions)
+    assert model.n_nodes == 6
+    ids = model.prototypes.argmax(axis=0)
+    for action in range(2):
+        assert_allclose(model.transitions(action).toarray()[np.ix_(ids, ids)], table[action], atol=0.05)
+
+
+def test_ids_outlive_further_learning():
+    env = maze()
+    model = learned(env, 15_000)
+    before, nodes = names_of(model, env), model.nodes
+    model.fit(*env.walk(30_000, 5)[:3])
+    assert_array_equal(names_of(model, env)[nodes], before[nodes])
+
+
+def test_moved_walls_are_followed_under_the_same_ids():
+    env = maze()
+    model = learned(env, 40_000)
+    names = names_of(model, env)
+    changed = gym.make("NoisyMaze-v0", layout=move_walls(env.layout, 0.3, 0), goal=None).unwrapped
+    assert shortfall(model, changed, names) > 0.04
+    model.fit(*changed.walk(10_000, 5)[:3])
+    assert shortfall(model, changed, names) < 0.02
+
+
+def test_a_full_map_says_so_and_covers_the_world_more_coarsely():
+    env = maze()
+    with pytest.warns(UserWarning, match="full at max_nodes=12"):
+        model = learned(env, 15_000, max_nodes=12)
+    walk = env.walk(5000, 1)
+    bmus = model.filter(*walk[:3])
+    assert model.full
+    assert set(bmus) <= set(model.nodes) <= set(range(12))
+    errors = model.prototypes[bmus] - env.true_model().centres[walk.states]
+    assert np.sqrt(np.mean(errors**2)) < 0.75  # one node alone would give 1.7
+
+
+def test_a_continuum_is_covered_evenly():
+    rng = np.random.default_rng(0)
+    actions = rng.integers(2, size=10_000)
+    angles = np.cumsum(np.where(actions, 0.05, -0.031))
+    observations = np.column_stack((np.cos(angles), np.sin(angles)))[:-1]
+    with pytest.warns(UserWarning, match="full"):
+        model = GrowingTNT(Box(-1, 1, (2,), np.float64), Discrete(2), max_nodes=50).fit(observations, actions[1:])
+    errors = np.linalg.norm(model.prototypes[model.filter(observations, actions[1:])] - observations, axis=1)
+    assert errors.mean() < 1.3 * (2 * np.pi / 50) / 4  # the mean error of 50 equal arcs
+
+
+def test_hindsight_beats_filtering():
+    env = maze()
+    model = learned(env, 15_000)
+    names = names_of(model, env)
+    env.noise = 0.75
+    walk = env.walk(10_000, 2)
+    filtered, smoothed = (accuracy(names, label(*walk[:3]), walk.states) for label in (model.filter, model.smooth))
+    assert smoothed > filtered + 0.05

@@ -1,0 +1,185 @@
+"""The growing network's bookkeeping and inference, against slow references."""
+
+import growing_reference as reference
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium import spaces
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tnt_gym import GrowingTNT, load
+from tnt_gym.learners.base import SKIP, START
+from tnt_gym.learners.growing.merging import absorb
+from tnt_gym.storage import read_archive, write_archive
+
+pytestmark = pytest.mark.filterwarnings("ignore:the map is full")
+MIXED = spaces.Tuple((spaces.Box(-np.inf, np.inf, (2,), np.float64), spaces.Discrete(3)))
+
+
+@pytest.fixture(scope="module")
+def env():
+    return gym.make("NoisyMaze-5x5-v0", goal=None).unwrapped
+
+
+@pytest.fixture
+def model(env):
+    return GrowingTNT(env.observation_space, env.action_space).fit(*env.walk(4000, 0)[:3])
+
+
+def state_of(model):
+    return model._state()[1]
+
+
+def assert_same_state(first, second):
+    for name, array in state_of(first).items():
+        assert_array_equal(array, state_of(second)[name], err_msg=name)
+
+
+def teach(model, rows, moves):
+    tracker = model.tracker()
+    for row, move in zip(rows, moves.tolist(), strict=True):
+        tracker.step(row, move, True)
+
+
+def test_filter_and_smooth_agree_with_dense_forward_backward(env, model):
+    walk = env.walk(5000, 1)  # longer than one chunk of `smooth`
+    filtered, smoothed = reference.forward_backward(model, walk.observations.astype(float), walk.actions)
+    assert np.mean(model.filter(*walk[:2]) == filtered) > 0.995
+    assert np.mean(model.smooth(*walk[:2]) == smoothed) > 0.99
+
+
+def test_filter_is_causal_changes_nothing_and_matches_the_tracker(env, model):
+    walk, before = env.walk(500, 1), {name: np.copy(array) for name, array in state_of(model).items()}
+    bmus = model.filter(*walk[:2])
+    assert_array_equal(model.filter(walk.observations[:200], walk.actions[:200]), bmus[:200])
+    tracker, (rows, moves) = model.tracker(), model._encode(*walk[:3])
+    assert [tracker.step(row, move, False)[0] for row, move in zip(rows, moves.tolist(), strict=True)] == list(bmus)
+    model.smooth(*walk[:2])
+    for name, array in state_of(model).items():
+        assert_array_equal(array, before[name], err_msg=name)
+
+
+@given(st.integers(0, 2**32), st.integers(1, 9), st.sampled_from([1, 5, None]), st.sampled_from([0.0, 0.2, 1.0]))
+def test_the_counts_are_those_of_the_labels_whatever_the_streams_do(seed, n_streams, max_nodes, noise):
+    rng = np.random.default_rng(seed)
+    model = GrowingTNT(MIXED, spaces.Discrete(2), max_nodes=max_nodes, seed=seed)
+    tracker, places, moves = model.tracker(n_streams), np.zeros(n_streams, int), np.full(n_streams, START)
+    for _ in range(1200 // n_streams):
+        rows = np.column_stack((places % 4, places // 4, places % 3)).astype(float)
+        rows[:, :2] += rng.normal(0, noise, (n_streams, 2))
+        bmus, confidences, surprises = tracker.step_all(rows, moves, rng.random() < 0.95)
+        assert np.isfinite(surprises).all() and (confidences > 0).all() and (confidences <= 1).all()
+        assert (bmus < model.n_ids).all()
+        moves = rng.choice([0, 1, START, SKIP], n_streams, p=[0.45, 0.45, 0.05, 0.05])
+        places = np.where(moves == START, rng.integers(12, size=n_streams), (places + (moves == 1)) % 12)
+    net = model.trainer.net
+    visits, sums, moves = reference.recount(model)
+    live = visits > 0
+    assert_array_equal(net.nodes["visits"][: len(live)], visits)
+    assert_array_equal(net.nodes["live"][: len(live)], live)
+    assert_allclose(net.sums[: len(live)][live], sums[live], atol=1e-8)
+    assert_array_equal(reference.counts(model), moves)
+    assert len(set(model.nodes)) == model.n_nodes <= (max_nodes or 1000)
+    assert set(net.nodes["id"][net.nodes["live"]]) == set(model.nodes)
+    assert_allclose(tracker.beliefs().sum(axis=1), 1, atol=1e-5)
+    assert_allclose(model.transitions(0).sum(axis=1)[model.nodes], 1)
+
+
+def test_the_more_visited_id_survives_a_merge_and_freed_ids_come_last():
+    model = GrowingTNT(spaces.Discrete(9), spaces.Discrete(1), max_nodes=4)
+    teach(model, np.array([[0.0], [1], [1], [1], [2]]), np.array([START, 0, 0, 0, 0]))
+    assert list(model.nodes) == [0, 1, 2]
+    absorb(model.trainer.net, np.array([[1, 0, 1]]))
+    assert list(model.nodes) == [1, 2]
+    tracker = model.tracker()
+    model.trainer.tape.steps["slot"][1:4] = 0
+    assert tracker.step(np.array([7.0]), START, True)[0] == 3
+
+
+def test_rewards_and_endings_follow_the_counts():
+    model = GrowingTNT(spaces.Discrete(3), spaces.Discrete(1))
+    tracker = model.tracker()
+    for _ in range(400):
+        tracker.step(np.array([0.0]), START, True)
+        tracker.step(np.array([1.0]), 0, True, -1.0, False)
+        tracker.step(np.array([2.0]), 0, True, 5.0, True)
+    experience = model.experience()
+    assert (list(experience.sources), list(experience.targets)) == ([0, 1], [1, 2])
+    assert_array_equal(experience.rewards / experience.counts, [-1, 5])
+    assert_array_equal(experience.endings / experience.counts, [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("env_id", "width", "steps"),
+    [("AliasedRoom-v0", 0, 4001), ("NoisyMaze-50x50-v0", 2, 30_001), ("NoisyMaze-5x5-v0", 66, 40_001)],
+    ids=["restless", "gridded", "past the end of the tape"],
+)
+def test_learning_goes_on_from_a_file_as_if_never_stopped(env_id, width, steps, tmp_path):
+    env = gym.make(env_id, goal=None, max_steps=100).unwrapped
+    space = spaces.Box(-np.inf, np.inf, (width,), np.float64) if width else env.observation_space
+    model, recordings = GrowingTNT(space, env.action_space), []
+    for seed, length in enumerate((steps, 10_000)):
+        observations, *rest = env.walk(length, seed)[:3]
+        recordings.append(model._encode(np.tile(observations, width // 2) if width else observations, *rest))
+    teach(model, *recordings[0])
+    model.save(tmp_path / "map.npz")
+    loaded = load(tmp_path / "map.npz")
+    for learner in (model, loaded):
+        teach(learner, *recordings[1])
+    assert_same_state(model, loaded)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("edge_ends", 10**6),
+        ("edge_amounts", -1.0),
+        ("step_slot", 30_000),
+        ("step_slot", -1),
+        ("step_move", 4),
+        ("step_back", 2**30),
+        ("step_back", 2),
+        ("node_id", 70_000),
+        ("node_visits", 0.0),
+        ("node_established", False),
+        ("n_axes", 3),
+        ("n_ids", 60_000),
+        ("clock_now", 2**50),
+        ("clock_labelled", 0),
+        ("tape_length", 2**40),
+        ("progress_allowance", 1e15),
+        ("usual_share", 1.0),
+        ("lens", np.nan),
+    ],
+)
+def test_a_file_that_would_trip_a_kernel_is_refused(model, tmp_path, name, value):
+    model.save(tmp_path / "map.npz")
+    kind, meta, arrays = read_archive(tmp_path / "map.npz")
+    place = model.trainer.tape.steps["slot"][9] if name.startswith("node") else min(9, arrays[name].size - 1)
+    arrays[name].flat[place] = value
+    write_archive(tmp_path / "map.npz", kind, meta, arrays)
+    with pytest.raises(ValueError, match="saved"):
+        load(tmp_path / "map.npz")
+
+
+def test_one_absurd_observation_does_not_spoil_the_map(env):
+    observations, actions = env.walk(8000, 0)[:2]
+    observations = observations.astype(float)
+    observations[[50, 5000]] = [1e30, -1e20], [3.0, 1e12]
+    model = GrowingTNT(spaces.Box(-np.inf, np.inf, (2,), np.float64), env.action_space).fit(observations, actions)
+    gaps = np.linalg.norm(model.prototypes[model.nodes, None] - env.true_model().centres, axis=2)
+    assert gaps.min(axis=0).max() < 0.15
+    assert model.n_nodes <= 29
+
+
+@pytest.mark.parametrize("settings", [{"max_nodes": 0}, {"max_nodes": 10**6}, {"max_nodes": 2.5}, {"seed": -1}])
+def test_impossible_settings_are_named(env, settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        GrowingTNT(env.observation_space, env.action_space, **settings)
+
+
+def test_an_empty_model_refuses_to_label(env):
+    with pytest.raises(ValueError, match="no nodes"):
+        GrowingTNT(env.observation_space, env.action_space).filter(*env.walk(10, 0)[:2])

@@ -1,0 +1,64 @@
+"""Imports point one way, and the heavy libraries load only when they are used."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+LAYERS = [
+    ("tnt_gym.arrays", "tnt_gym.compiling", "tnt_gym.lazy"),
+    ("tnt_gym.storage", "tnt_gym.encoding"),
+    ("tnt_gym.rendering",),
+    ("tnt_gym.learners",),
+    ("tnt_gym.envs",),
+    ("tnt_gym.wrappers", "tnt_gym.sb3"),
+    ("tnt_agents",),
+    ("tnt_gym.experiments",),
+    ("tnt_gym.cli",),
+]
+SOURCES = {
+    ".".join(path.relative_to(top).with_suffix("").parts): path
+    for top, package in ((ROOT, "tnt_gym"), (ROOT / "agents", "tnt_agents"))
+    for path in (top / package).rglob("*.py")
+    if path != ROOT / "tnt_gym" / "__init__.py"
+}
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def layer_of(name):
+    """Names taken from the top of `tnt_gym` count as its highest public layer, the wrappers."""
+    return next((n for n, layer in enumerate(LAYERS) if f"{name}.".startswith(tuple(f"{x}." for x in layer))), 5)
+
+
+def test_each_layer_imports_only_from_those_above_it():
+    wrong = [
+        (module, name)
+        for module, path in SOURCES.items()
+        for name in imports_of(path)
+        if name.startswith(("tnt_gym", "tnt_agents"))
+        if layer_of(name) > layer_of(module) or (name.startswith("tnt_agents") and module.startswith("tnt_gym"))
+    ]
+    assert wrong == []
+
+
+def test_only_rendering_imports_pygame():
+    importers = {module for module, path in SOURCES.items() if any(n.startswith("pygame") for n in imports_of(path))}
+    assert importers
+    assert all(module.startswith("tnt_gym.rendering.") for module in importers)
+
+
+@pytest.mark.parametrize("module", ["tnt_gym", "tnt_agents", "tnt_gym.cli"])
+def test_importing_loads_nothing_heavy(module):
+    code = f"import sys, {module}; print(*{{'numba', 'scipy', 'pygame', 'torch', 'matplotlib'}} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
