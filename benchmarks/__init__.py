@@ -1,0 +1,1 @@
+"""Speed and memory of every interface, beside the fastest peers. `python -m benchmarks` writes docs/speed.md."""

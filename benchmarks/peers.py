@@ -1,0 +1,66 @@
+"""The same work, done by other libraries. Those of the `bench` extra are imported only when asked for."""
+
+import logging
+
+import gymnasium as gym
+import numpy as np
+
+from benchmarks.jobs import SEED, maze, stepping
+from benchmarks.timing import Job
+
+FROZEN_LAKE = "FrozenLake-v1 8×8"
+MINISOM_LEARNING = "MiniSom's winner and update"
+
+
+def frozen_lake() -> Job:
+    return stepping(gym.make("FrozenLake-v1", map_name="8x8"))
+
+
+def minisom(learn: bool) -> Job:
+    """Samples of the 20×20 maze on a 20×20 map."""
+    from minisom import MiniSom
+
+    samples = list(maze(20).walk(2000, SEED).observations.astype(np.float64))
+    som = MiniSom(20, 20, 2, random_seed=SEED)
+    som.random_weights_init(samples)
+
+    def train() -> None:
+        for step, sample in enumerate(samples):
+            som.update(sample, som.winner(sample), step, len(samples))
+
+    return Job(train if learn else lambda: [som.winner(sample) for sample in samples], len(samples))
+
+
+def hmm_iteration(steps: int) -> Job:
+    """One EM iteration of a 400-state Gaussian HMM, in the faster of hmmlearn's two implementations."""
+    from hmmlearn.hmm import GaussianHMM
+
+    env = maze(20)
+    observations = env.walk(steps, SEED).observations.astype(np.float64)
+    hmm = GaussianHMM(400, n_iter=1, init_params="", implementation="scaling")
+
+    def iterate() -> None:
+        hmm.startprob_, hmm.transmat_ = np.full(400, 1 / 400), np.full((400, 400), 1 / 400)
+        hmm.means_, hmm.covars_ = env.true_model().centres, np.full((400, 2), 25.0)  # wide: no state goes unused
+        hmm.fit(observations)
+
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)  # it warns of having more parameters than samples
+    return Job(iterate, steps)
+
+
+def four_rooms(copies: int, length: int = 200) -> Job:
+    """gymnax's FourRooms, vectorised, with the loop over time compiled by `scan` and its keys drawn ahead."""
+    import gymnax
+    import jax
+
+    env, parameters = gymnax.make("FourRooms-misc")
+    keys = jax.random.split(jax.random.key(SEED), (length, copies))
+    actions = jax.random.randint(keys[0, 0], (length, copies), 0, 4)
+    _, first = jax.vmap(env.reset, (0, None))(keys[0], parameters)
+
+    def step(state, inputs):
+        observation, state, reward, *_ = jax.vmap(env.step, (0, 0, 0, None))(inputs[0], state, inputs[1], parameters)
+        return state, (observation, reward)
+
+    roll_out = jax.jit(lambda state, inputs: jax.lax.scan(step, state, inputs))
+    return Job(lambda: jax.block_until_ready(roll_out(first, (keys, actions))), length * copies)
