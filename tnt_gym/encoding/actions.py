@@ -9,7 +9,8 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.encoding.parts import Part, Structure
+from tnt_gym.compiling import kernel
+from tnt_gym.encoding.parts import FEW, MAX_MAGNITUDE, Part, Structure
 
 MAX_CODES = 1024
 MAX_DIMENSIONS = 4096
@@ -44,6 +45,7 @@ class ActionCodec:
             )
         self._place_values = self.n // np.cumprod(np.array(counts, np.int64))
         self._first = int(space.start) if isinstance(space, spaces.Discrete) else None
+        self._box_shape = space.shape if isinstance(space, spaces.Box) and self._continuous else None
 
     def encode(self, action: Any) -> int:
         """Return the action's code, or raise `ValueError`."""
@@ -53,13 +55,19 @@ class ActionCodec:
                     return code
             except TypeError:
                 pass  # the general path names the fault
-        elif not self._finite and not self._structure.nested:
-            return int(self._codebook.nearest(self._continuous[0].numbers(action, ())))
+        elif type(action) is np.ndarray and action.shape == self._box_shape and action.dtype.kind == "f":
+            code = _nearest(self._codebook.table, action.astype(np.float64, order="C").ravel())
+            if code >= 0:
+                return code
         return int(self._codes(self._structure.split(action), ()))
 
     def encode_many(self, actions: Any) -> IntArray:
         """Return the codes of an array, a sequence of actions, or Gymnasium's batch of them."""
         if self._first is not None and type(actions) is np.ndarray and actions.ndim:
+            if self._first == 0 and actions.ndim == 1 and actions.dtype.kind == "i" and 0 < len(actions) <= FEW:
+                codes = actions.tolist()
+                if min(codes) >= 0 and max(codes) < self.n:
+                    return actions.astype(np.int64)
             return self._finite[0].symbols(actions, (len(actions),)).ravel()
         values, count = self._structure.split_many(actions)
         return self._codes(values, (count,))
@@ -79,7 +87,7 @@ class ActionCodec:
         return self._structure.join([_as_value(part, values[part]) for part in self._structure.parts])
 
     def _codes(self, values: list[Any], lead: tuple[int, ...]) -> Any:
-        codes = 0
+        codes: Any = 0
         if self._finite:
             codes = _joined([part.symbols(values[part.position], lead) for part in self._finite]) @ self._place_values
         if self._continuous:
@@ -102,13 +110,41 @@ class _Codebook:
         middle, radius = (low + high) / 2, np.where(free, (high - low) / 2, 1)
         self.points: FloatArray = np.where(signs < 0, low, np.where(signs > 0, high, middle))
         # With z = (action - middle) / radius, the nearest point has the largest z·signs - ½|signs|².
-        self._low, self._high = low, high
-        self._weights = np.ascontiguousarray((signs / radius).T)
-        self._offsets = middle @ self._weights + (signs**2).sum(axis=1) / 2
+        weights = signs / radius
+        offsets = weights @ middle + (signs**2).sum(axis=1) / 2
+        self.table: FloatArray = np.column_stack((np.vstack((low, high, weights)), np.append((0, 0), offsets))).copy()
+        """Rows of the low bounds, the high bounds, and each point's weights followed by its offset."""
 
-    def nearest(self, actions: FloatArray) -> Any:
-        inside = np.minimum(np.maximum(actions, self._low), self._high)
-        return (inside.dot(self._weights) - self._offsets).argmax(axis=-1)
+    def nearest(self, actions: FloatArray) -> IntArray:
+        """Return the code of each finite action (..., dimensions)."""
+        codes = np.empty(actions.shape[:-1], np.int64)
+        flat = actions.astype(np.float64, order="C").reshape(codes.size, actions.shape[-1])
+        _nearest_all(self.table, flat, codes.ravel())
+        return codes
+
+
+@kernel(fastmath={"reassoc"})
+def _nearest(table: FloatArray, action: FloatArray) -> int:
+    """Clip the action in place and return the nearest point of `_Codebook.table`, or -1 if it is not finite."""
+    for i in range(len(action)):
+        if not abs(action[i]) <= MAX_MAGNITUDE:
+            return -1
+        action[i] = min(max(action[i], table[0, i]), table[1, i])
+    best, best_score = 0, -np.inf
+    for point in range(len(table) - 2):
+        score = 0.0
+        for i in range(len(action)):
+            score += action[i] * table[2 + point, i]
+        score -= table[2 + point, len(action)]
+        if score > best_score:
+            best, best_score = point, score
+    return best
+
+
+@kernel
+def _nearest_all(table: FloatArray, actions: FloatArray, codes: IntArray) -> None:
+    for n in range(len(codes)):
+        codes[n] = _nearest(table, actions[n])
 
 
 def _signs(dimensions: int) -> FloatArray:

@@ -1,5 +1,6 @@
 """Observations of any space as short rows of numbers and symbols."""
 
+from itertools import accumulate
 from math import hypot
 from operator import index
 from typing import Any
@@ -52,6 +53,9 @@ class ObservationCodec:
         self._size = sum(group.size for group in self._numbers) + len(self.symbol_sizes)
         self._columns = _slices(
             [group.reducer.width for group in self._numbers] + [len(c.sizes) for c in self._symbols]
+        )
+        self._spread_columns = _slices(
+            [group.reducer.width for group in self._numbers] + [sum(coder.sizes) for coder in self._symbols]
         )
         self._number_columns = list(zip(self._numbers, self._columns, strict=False))
         self._symbol_columns = [  # NumPy sets one item much faster than a slice of one
@@ -109,9 +113,8 @@ class ObservationCodec:
         if self._is_vector or self._is_symbol:
             return np.array(spread_rows, np.float64)
         _check_size(self.flat_size)
-        widths = [group.reducer.width for group in self._numbers] + [sum(coder.sizes) for coder in self._symbols]
         flat: dict[Part, FloatArray] = {}
-        for coder, columns in zip(self._coders, _slices(widths), strict=True):
+        for coder, columns in zip(self._coders, self._spread_columns, strict=True):
             flat.update(coder.decode(spread_rows[:, columns]))
         return np.concatenate([flat[part] for part in self._parts], axis=1, dtype=np.float64)
 
@@ -169,6 +172,8 @@ class _Symbols:
     def decode(self, rows: FloatArray) -> dict[Part, FloatArray]:
         if isinstance(self.part.space, spaces.MultiBinary):
             return {self.part: rows[:, 1::2]}
+        if len(self.sizes) == self.part.size:
+            return {self.part: rows}
         columns, factors = iter(_slices(self.sizes)), []
         for count, digits in zip(self.part.counts, self._digits, strict=True):
             joint = rows[:, next(columns)]
@@ -253,8 +258,7 @@ def _cut(values: Any, start: int, length: int) -> Any:
 
 
 def _slices(widths: list[int]) -> list[slice]:
-    ends = np.cumsum(widths).tolist()
-    return [slice(end - width, end) for end, width in zip(ends, widths, strict=True)]
+    return [slice(end - width, end) for end, width in zip(accumulate(widths), widths, strict=True)]
 
 
 def _check_size(size: int) -> None:

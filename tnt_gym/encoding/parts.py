@@ -13,8 +13,9 @@ from tnt_gym.arrays import FloatArray, IntArray
 
 MAX_MAGNITUDE = 1e100
 """Squares and sums of larger numbers could overflow."""
+FEW = 128
+"""Python checks up to this many numbers faster than NumPy."""
 
-_FEW = 128  # numbers that Python checks faster than NumPy
 _SYMBOLIC = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _RAGGED = (spaces.Sequence, spaces.Graph, spaces.OneOf)
 
@@ -51,8 +52,8 @@ class Part:
         return np.ravel(self.space.n if isinstance(self.space, spaces.Discrete) else self.space.nvec).astype(np.int64)
 
     @cached_property
-    def _only_range(self) -> tuple[int, int]:
-        return int(self.low[0]), int(self.low[0]) + int(self.counts[0])
+    def _unsigned_counts(self) -> IntArray:
+        return self.counts.view(np.uint64)
 
     def array(self, value: Any, lead: tuple[int, ...]) -> Any:
         """Return the value as an array (*lead, size) of real numbers, not copied if it is one."""
@@ -69,7 +70,7 @@ class Part:
     def numbers(self, value: Any, lead: tuple[int, ...]) -> FloatArray:
         """Return `array`, checked to be finite. The bounds of a `Box` are not enforced: many envs overstep them."""
         array = self.array(value, lead)
-        if array.dtype.kind != "f" or (array.size <= _FEW and hypot(*array.ravel().tolist()) <= MAX_MAGNITUDE):
+        if array.dtype.kind != "f" or (array.size <= FEW and hypot(*array.ravel().tolist()) <= MAX_MAGNITUDE):
             return array
         if not float(np.abs(array).max(initial=0)) <= MAX_MAGNITUDE:
             fault = "NaN" if np.isnan(array).any() else f"an infinite value, or one beyond ±{MAX_MAGNITUDE:g}"
@@ -79,10 +80,10 @@ class Part:
     def symbols(self, value: Any, lead: tuple[int, ...]) -> IntArray:
         """Return each factor's symbol, counted from 0."""
         array = self.array(value, lead)
-        if self.size == 1 and 0 < array.size <= _FEW and array.dtype.kind == "i":
-            (first, end), values = self._only_range, array.ravel().tolist()
-            if first <= min(values) and max(values) < end:
-                return array.astype(np.int64) - first if first else array.astype(np.int64)
+        if array.dtype.kind == "i":
+            symbols = array - self.low
+            if not np.count_nonzero(symbols.view(np.uint64) >= self._unsigned_counts):  # negative ones wrap round
+                return symbols
         valid = (array >= self.low) & (array <= self.low + (self.counts - 1))
         if array.dtype.kind == "f":
             valid &= array == np.floor(array)

@@ -7,7 +7,8 @@ from math import prod
 
 import numpy as np
 
-from tnt_gym.arrays import FloatArray
+from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.compiling import kernel
 
 IMAGE_NUMBERS = 64
 _SMALL_IMAGE = 256
@@ -37,19 +38,34 @@ class Segments:
         count = min(width, size) // 2
         self.width = 2 * count
         edges = np.arange(count + 1) * size // count
-        self._starts, self._lengths = edges[:-1], np.diff(edges)
+        self._lengths = np.diff(edges)
         self._ramp = np.concatenate([np.linspace(-1, 1, length) for length in self._lengths])
-        self._ramp_norms = np.add.reduceat(self._ramp**2, self._starts)
+        self._ramp_norms = np.add.reduceat(self._ramp**2, edges[:-1])
 
     def reduce(self, values: FloatArray) -> FloatArray:
-        sums = np.add.reduceat(values, self._starts, axis=-1, dtype=np.float64)
-        moments = np.add.reduceat(values * self._ramp, self._starts, axis=-1)
-        return np.concatenate((sums / self._lengths, moments / self._lengths), axis=-1)
+        flat = values.astype(np.float64, order="C").reshape(-1, len(self._ramp))
+        rows = np.empty((len(flat), self.width))
+        _means_and_moments(flat, self._ramp, self._lengths, rows)
+        return rows.reshape(*values.shape[:-1], self.width)
 
     def expand(self, rows: FloatArray) -> FloatArray:
-        means, moments = np.split(rows, 2, axis=-1)
+        means, moments = rows[..., : self.width // 2], rows[..., self.width // 2 :]
         slopes = moments * self._lengths / self._ramp_norms
         return np.repeat(means, self._lengths, axis=-1) + np.repeat(slopes, self._lengths, axis=-1) * self._ramp
+
+
+@kernel
+def _means_and_moments(values: FloatArray, ramp: FloatArray, lengths: IntArray, rows: FloatArray) -> None:
+    """Fill each row with the mean of every run, and then with the mean of its values times the ramp."""
+    for n in range(len(rows)):
+        place = np.uint64(0)
+        for run in range(len(lengths)):
+            total = moment = 0.0
+            for _ in range(lengths[run]):
+                total += values[n, place]
+                moment += values[n, place] * ramp[place]
+                place += np.uint64(1)
+            rows[n, run], rows[n, len(lengths) + run] = total / lengths[run], moment / lengths[run]
 
 
 class Cosines:

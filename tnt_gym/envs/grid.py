@@ -16,7 +16,7 @@ from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.envs.checks import real_number, whole_number
 from tnt_gym.envs.dice import Dice
 from tnt_gym.envs.layout import Layout
-from tnt_gym.envs.rules import Tables, move, roll_out, start
+from tnt_gym.envs.rules import Tables, compiled_move, roll_out, start
 from tnt_gym.envs.true_model import TrueModel, Walk
 from tnt_gym.rendering.scene import Scene
 
@@ -120,7 +120,7 @@ class GridEnv(gym.Env[Any, Any], ABC):
         if not 0 <= code <= 3:
             raise ValueError(f"action must be 0, 1, 2 or 3, not {action!r}")
         u, draw = next(self._draws, None) or self._draw_ahead()
-        self._cell = cell = move(self._neighbours, self._slip, self._cell, code, u)
+        self._cell = cell = compiled_move()(self._neighbours, self._slip, self._cell, code, u)
         self._steps += 1
         self._observation = observation = self._sense(cell, draw)
         if self.render_mode == "human":

@@ -12,7 +12,9 @@ from tnt_gym.envs.grid import Goal, GridEnv
 from tnt_gym.envs.grid_vector import GridVectorEnv
 from tnt_gym.envs.layout import Layout, random_maze
 from tnt_gym.envs.maze_files import read_maze
-from tnt_gym.envs.rules import MARGIN, sense_position, sense_positions
+from tnt_gym.envs.rules import MARGIN, compiled_sense_position, sense_positions
+
+_FLOAT32 = np.dtype(np.float32)
 
 
 class NoisyMazeEnv(GridEnv):
@@ -75,8 +77,8 @@ class NoisyMazeEnv(GridEnv):
         return dice.normal(2 * steps).view(np.complex128)
 
     def _sense(self, cell: int, draw: complex) -> FloatArray:
-        observation = np.empty(2, np.float32)
-        sense_position(self._centres, self._noise, cell, draw, observation)
+        observation = np.empty(2, _FLOAT32)
+        compiled_sense_position()(self._centres, self._noise, cell, draw, observation)
         return observation
 
     def _true_sensor(self) -> dict[str, Any]:

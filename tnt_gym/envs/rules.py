@@ -3,6 +3,11 @@
 Callers draw the random numbers and check the actions.
 """
 
+from functools import cache
+from typing import Any
+
+from numba import complex128, float32, float64, int32, int64
+
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
 from tnt_gym.compiling import kernel
 
@@ -28,6 +33,18 @@ def sense_position(centres: FloatArray, noise: float, cell: int, z: complex, out
     """Write centre + noise · z to `out`. The two parts of `z` are standard normal."""
     out[0] = centres[cell, 0] + min(max(noise * z.real, -MARGIN), MARGIN)
     out[1] = centres[cell, 1] + min(max(noise * z.imag, -MARGIN), MARGIN)
+
+
+@cache
+def compiled_move() -> Any:
+    """Return the code of `move` itself. Finding it by the types of its arguments would double the cost of a call."""
+    return move.compile((int32[:, ::1], float64, int64, int64, float64))
+
+
+@cache
+def compiled_sense_position() -> Any:
+    """Return the code of `sense_position` itself."""
+    return sense_position.compile((float32[:, ::1], float64, int64, complex128, float32[::1]))
 
 
 @kernel
