@@ -69,7 +69,10 @@ def _batch(copies: int, wrapped: bool) -> Job:
     envs = gym.make_vec(num_envs=copies, **endless(SIDES[1]))
     if wrapped:
         envs = TNTVectorObservationWrapper(envs, _learned(GrowingTNT, SIDES[1]), learn=False)
-    return Job(vector_stepping(envs, copies).call)
+    step = vector_stepping(envs, copies).call
+    for _ in range(10):  # beliefs start wide
+        step()
+    return Job(step)
 
 
 def _agent(kind: type, side: int, steps: int) -> Job:
@@ -98,7 +101,7 @@ CASES = (
     ("`GrowingTNT.fit`, 5×5, 5,000 steps", "dimensions", (10, 100), _fit_dimensions),
     ("`GrowingTNT.fit`, 5×5, 5,000 steps", "dimensions", (100, 1000), _fit_dimensions),
     *_learner_cases(TNT),
-    ("`ActorCritic.learn`, 6×6", "steps", (500, 5000), partial(_agent, ActorCritic, SIDES[0])),
+    ("`ActorCritic.learn`, 6×6", "steps", (1000, 10_000), partial(_agent, ActorCritic, SIDES[0])),
     ("`BeliefPlanner.learn`, 6×6", "steps", (2000, 20_000), partial(_agent, BeliefPlanner, SIDES[0])),
     ("`BeliefPlanner.learn`, 10,000 steps", "cells", SIDES, partial(_agent, BeliefPlanner, steps=10_000)),
 )

@@ -32,7 +32,8 @@ def faster(measure: str, times: float, peer: str, ours: float, theirs: float) ->
 
 
 def within(measure: str, limit: float, seconds: float) -> Target:
-    return Target(measure, f"under {duration(limit).replace('.0 ', ' ')}", duration(seconds), seconds < limit)
+    number, unit = duration(limit).split()
+    return Target(measure, f"under {float(number):g} {unit}", duration(seconds), seconds < limit)
 
 
 def figure(value: float) -> str:
