@@ -179,13 +179,14 @@ def _teach(agent: Any) -> None:
 
 
 def _compile_ahead(env_id: str, layout: str | Path | None) -> None:
-    """Teach a throwaway map, so that the window does not hang while the learner compiles."""
-    with TNTObservationWrapper(make_env(env_id, layout)) as env:
+    """Teach and read a throwaway map, so that the window does not hang while the learner compiles."""
+    with TNTObservationWrapper(make_env(env_id, layout), output="belief") as env:
         env.reset(seed=0)
         for action in islice(random_actions(env.action_space, 0), 1100):
             _, _, terminated, truncated, _ = env.step(action)
             if terminated or truncated:
                 env.reset()
+        env.model.transitions_by_code(0)
 
 
 def _record(stage: _Stage, run: Callable[[], None], steps: int, path: Path) -> None:

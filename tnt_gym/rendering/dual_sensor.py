@@ -1,13 +1,13 @@
 """The picture of the dual-sensor task: the arena, both retinas and both motor commands."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pygame
 from numpy.typing import NDArray
 
 from tnt_gym.arrays import FloatArray
+from tnt_gym.rendering import pen
 
 SIZE = (688, 368)
 UNIT = 64
@@ -29,20 +29,18 @@ def dual_sensor_frame(
     motor: int,
 ) -> NDArray[np.uint8]:
     """Return an RGB frame. `commands` has a row of two actions for each motor set; `sensor` and `motor` are in use."""
-    pygame.font.init()  # each time: another env's `close` may have shut fonts down
-    font = pygame.font.Font(None, 20)
-    surface = pygame.Surface(SIZE)
+    surface = pygame.Surface(SIZE, depth=32)
     surface.fill(BACKGROUND)
     _arena(surface, pygame.Vector2(*position), pygame.Vector2(*velocity))
-    _caption(surface, font, ARENA, "object, goal and last velocity", True)
+    _caption(surface, ARENA, "object, goal and last velocity", True)
     for i, (retina, command) in enumerate(zip(retinas, commands, strict=True)):
         above = pygame.Rect(ARENA.right + 24 + i * (PANEL + 24), ARENA.top, PANEL, PANEL)
         below = above.move(0, ARENA.height - PANEL)
         _retina(surface, above, retina)
-        _caption(surface, font, above, f"sensor s{i + 1}", i == sensor)
+        _caption(surface, above, f"sensor s{i + 1}", i == sensor)
         _command(surface, below, command, COMMAND if i == motor else IDLE)
-        _caption(surface, font, below, f"motors m{i + 1}", i == motor)
-    return np.frombuffer(pygame.image.tobytes(surface, "RGB"), np.uint8).reshape(SIZE[1], SIZE[0], 3).copy()
+        _caption(surface, below, f"motors m{i + 1}", i == motor)
+    return pen.to_array(surface)
 
 
 def _arena(surface: pygame.Surface, position: pygame.Vector2, velocity: pygame.Vector2) -> None:
@@ -59,9 +57,10 @@ def _arena(surface: pygame.Surface, position: pygame.Vector2, velocity: pygame.V
 def _retina(surface: pygame.Surface, box: pygame.Rect, signals: FloatArray) -> None:
     side = PANEL // len(signals)
     surface.fill(LINE, box)
-    for (row, column), signal in np.ndenumerate(signals):
-        cell = (box.left + column * side, box.top + row * side, side - 1, side - 1)
-        surface.fill(FLOOR.lerp(OBJECT, float(signal)), cell)
+    for row, line in enumerate(signals.tolist()):
+        for column, signal in enumerate(line):
+            cell = (box.left + column * side, box.top + row * side, side - 1, side - 1)
+            pygame.draw.rect(surface, FLOOR.lerp(OBJECT, signal), cell)
 
 
 def _command(surface: pygame.Surface, box: pygame.Rect, command: FloatArray, colour: pygame.Color) -> None:
@@ -79,7 +78,8 @@ def _arrow(surface: pygame.Surface, tail: pygame.Vector2, tip: pygame.Vector2, c
         pygame.draw.polygon(surface, colour, [tip, tip + back.rotate(25), tip + back.rotate(-25)])
 
 
-def _caption(surface: pygame.Surface, font: Any, box: pygame.Rect, text: str, in_use: bool) -> None:
+def _caption(surface: pygame.Surface, box: pygame.Rect, text: str, in_use: bool) -> None:
     colour = INK if in_use else IDLE
     pygame.draw.rect(surface, colour, box.inflate(2, 2), width=2 if in_use else 1)
-    surface.blit(font.render(text if in_use else f"{text} (off)", True, colour), (box.left, box.top - 20))
+    label = text if in_use else f"{text} (off)"
+    pen.write(surface, label, 15, (colour.r, colour.g, colour.b), bottomleft=(box.left, box.top - 4))
