@@ -7,28 +7,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from gymnasium.wrappers import TransformAction, TransformObservation
 
 from tnt_gym import TNTObservationWrapper, TNTVectorObservationWrapper
-
-
-class Camera(gym.Env):
-    """A noisy 84×84 colour picture of a square that moves on a 6×6 board."""
-
-    def __init__(self):
-        self.observation_space, self.action_space = Box(0, 255, (84, 84, 3), np.uint8), Discrete(4)
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.cell = self.np_random.integers(6, size=2)
-        return self._picture(), {}
-
-    def step(self, action):
-        self.cell = np.clip(self.cell + [(-1, 0), (1, 0), (0, -1), (0, 1)][action], 0, 5)
-        return self._picture(), 0.0, False, False, {}
-
-    def _picture(self):
-        picture = np.frombuffer(self.np_random.bytes(84 * 84 * 3), np.uint8).reshape(84, 84, 3) // 8
-        top, left = 14 * self.cell
-        picture[top : top + 14, left : left + 14, 0] += 200
-        return picture
+from tnt_gym.experiments.spaces_envs import Camera
 
 
 def every_space():

@@ -1,6 +1,5 @@
 """`tnt-gym compare`: train several agents on one env over several seeds, and report what each gains and costs."""
 
-import difflib
 import hashlib
 import json
 import os
@@ -22,11 +21,11 @@ from rich.console import Console
 from tnt_gym.experiments import compare_report
 from tnt_gym.experiments.compare_agents import Contender
 from tnt_gym.experiments.compare_trial import Point, Trial, rehearse, train
-from tnt_gym.experiments.one_env import announcing_compilation
+from tnt_gym.experiments.one_env import announcing_compilation, make_env
+from tnt_gym.experiments.pages import save_figure
 from tnt_gym.experiments.plugins import agent_names, find_agent
 from tnt_gym.experiments.results import load_results, plain, save_results, versions
 from tnt_gym.experiments.trials import Failure, connect, stream_trials
-from tnt_gym.storage import atomic_write
 
 MAX_TRIALS = 100_000
 MAX_EVALUATIONS = 100_000
@@ -115,16 +114,8 @@ def _check_sizes(agents: int, seeds: int, first_seed: int, steps: int, evaluatio
 
 def _resolve_env(env_id: str, keywords: dict[str, Any]) -> tuple[EnvSpec, str]:
     """Return the env's registration, which also works in a process that lacks it, and the module of its class."""
-    try:
-        env = gym.make(env_id, **keywords)
-    except gym.error.UnregisteredEnv as error:
-        close = difflib.get_close_matches(env_id.split(":")[-1], gym.registry, n=3)
-        hint = f" (did you mean {' or '.join(close)}?)" if close else ""
-        raise ValueError(f"unknown env {env_id!r}{hint}; the envs are {', '.join(sorted(gym.registry))}") from error
-    except Exception as error:
-        raise ValueError(f"cannot make {env_id}: {error}") from error
-    env.close()
-    world: Any = env.unwrapped
+    with make_env(env_id, **keywords) as env:
+        world: Any = env.unwrapped
     return gym.spec(world.spec.id), type(world).__module__
 
 
@@ -210,8 +201,7 @@ def _report(
     save_results(folder / "results.json", settings, {"trials": finished, "failures": failed})
     saved = load_results(folder / "results.json")
     compare_report.write_csv(saved, folder / "results.csv")
-    with atomic_write(folder / "curves.png") as file:
-        compare_report.plot(saved).savefig(file, format="png")
+    save_figure(folder / "curves.png", compare_report.plot(saved), dpi=130)
     Console().print(compare_report.table(saved))
     print(f"Wrote results.json, results.csv and curves.png to {folder}")
     if failures:

@@ -16,7 +16,7 @@ from scipy.special import stdtrit
 
 from tnt_gym.arrays import FloatArray
 from tnt_gym.experiments.compare_trial import Point
-from tnt_gym.storage import atomic_write
+from tnt_gym.experiments.pages import save_text
 
 Saved = Mapping[str, Any]
 STEPS, CPU_SECONDS, RETURN, LENGTH = range(4)
@@ -30,13 +30,12 @@ def write_csv(saved: Saved, path: Path) -> None:
     for trial in saved["results"]["trials"]:
         agent = f"'{trial['agent']}" if trial["agent"][0] in "=+-@" else trial["agent"]  # text, not a formula
         writer.writerows((agent, trial["seed"], *(point[name] for name in Point._fields)) for point in trial["curve"])
-    with atomic_write(path) as file:
-        file.write(text.getvalue().encode())
+    save_text(path, text.getvalue())
 
 
 def plot(saved: Saved) -> Figure:
     """Plot return and episode length against steps and against CPU time: means over seeds, with their intervals."""
-    figure = Figure(figsize=(10, 7), dpi=130, layout="constrained")
+    figure = Figure(figsize=(10, 7), layout="constrained")
     axes = figure.subplots(2, 2, sharex="col", sharey="row")
     lines = {}
     for index, agent in enumerate(saved["settings"]["agents"]):

@@ -16,10 +16,10 @@ from rich.table import Column, Table
 from tnt_gym.envs.checks import whole_number
 from tnt_gym.envs.grid import GridEnv
 from tnt_gym.experiments.one_env import announcing_compilation, make_env, random_actions, steps_to_learn
+from tnt_gym.experiments.pages import save_figure
 from tnt_gym.experiments.scoring import NOISE_LEVELS, accuracy, exact_filter, name_nodes, nearest_cell
 from tnt_gym.learners.base import Learner
 from tnt_gym.rendering.figure import draw_walls
-from tnt_gym.storage import atomic_write
 from tnt_gym.wrappers.single import TNTObservationWrapper
 
 SYMBOL_NOISE_LEVELS = (0.0, 0.05, 0.1, 0.2)
@@ -59,8 +59,7 @@ def learn(env_id: str, *, steps: int | None, layout: str | Path | None, seed: in
         figure = model.plot()
         if isinstance(world, GridEnv):
             draw_walls(figure, world.scene())
-        with atomic_write(picture_path) as file:
-            figure.savefig(file, format="png", dpi=150)
+        save_figure(picture_path, figure, dpi=150)
     console.print(f"Model:   {model_path}\nPicture: {picture_path}", soft_wrap=True)
 
 

@@ -1,4 +1,4 @@
-"""What `tnt-gym learn` and `tnt-gym watch` share: making the env, walking in it, and saying when they compile."""
+"""What the commands share: making the env that a user names, walking in it, and saying when they compile."""
 
 import difflib
 import sys
@@ -13,7 +13,7 @@ from numba.core import event
 from tnt_gym.envs.grid import GridEnv
 
 
-def make_env(env_id: str, layout: Any = None, **settings: Any) -> gym.Env[Any, Any]:
+def make_env(env_id: str, /, layout: Any = None, **settings: Any) -> gym.Env[Any, Any]:
     """Make an env that a user has named, or raise `ValueError` with the cause."""
     name = env_id.split(":")[-1]
     if layout is not None:
@@ -24,9 +24,9 @@ def make_env(env_id: str, layout: Any = None, **settings: Any) -> gym.Env[Any, A
         return gym.make(env_id, **settings)
     except gym.error.UnregisteredEnv as error:
         close = difflib.get_close_matches(name, gym.registry, n=3)
-        hint = f": did you mean {' or '.join(close)}?" if close else ""
-        raise ValueError(f"unknown env {env_id!r}{hint}") from error
-    except (gym.error.Error, ImportError, TypeError) as error:
+        hint = f" (did you mean {' or '.join(close)}?)" if close else ""
+        raise ValueError(f"unknown env {env_id!r}{hint}; the envs are {', '.join(sorted(gym.registry))}") from error
+    except Exception as error:
         if isinstance(error, TypeError) and "'layout'" in str(error):
             raise ValueError(f"{env_id} takes no layout") from error
         raise ValueError(f"cannot make {env_id}: {error}") from error

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from tnt_gym.experiments import tnt_options, tnt_tables
+from tnt_gym.experiments.pages import save_figure, save_text
 from tnt_gym.experiments.results import load_results, save_results
 from tnt_gym.experiments.scoring import NOISE_LEVELS
 from tnt_gym.experiments.tnt_figures import maze_figure, noise_figure
 from tnt_gym.experiments.tnt_report import report
 from tnt_gym.experiments.trials import run_trials
-from tnt_gym.storage import atomic_write
 
 FIRST_SEED = 1000
 
@@ -53,14 +53,11 @@ def reproduce(out: Path, *, quick: bool, scheduler: str | None, jobs: int) -> No
 def present(out: Path) -> None:
     """Write the tables and figures from the saved results."""
     saved = load_results(out / "tnt.json")
-    text = report(saved["settings"], saved["results"])
-    with atomic_write(out / "tnt.md") as file:
-        file.write(text.encode())
+    save_text(out / "tnt.md", report(saved["settings"], saved["results"]))
     figures = {
         "tnt-maze.png": maze_figure(saved["results"]["example"]),
         "tnt-noise.png": noise_figure(saved["settings"], saved["results"]["tables"]),
     }
     for name, figure in figures.items():
-        with atomic_write(out / name) as file:
-            figure.savefig(file, format="png", dpi=110)
+        save_figure(out / name, figure, dpi=110)
     print(f"Wrote tnt.md, {', '.join(figures)} and tnt.json to {out}")

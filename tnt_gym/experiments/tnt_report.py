@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tnt_gym.experiments.pages import markdown_table
+
 MARGIN = 5.0
 """A mean counts as reproducing the paper's if it is at most this many points below it."""
 CONTENDERS = {
@@ -38,7 +40,7 @@ def report(settings: dict[str, Any], results: dict[str, Any]) -> str:
     header = ["Network and maze", "Row", *(f"σ = {name}" for name in noise_names(settings))]
     for title, labels in settings["tables"].items():
         rows = [row for label in labels for row in _rows(label, settings["lines"][label], results["tables"][label])]
-        parts += [f"## {title}", _table(header, rows)]
+        parts += [f"## {title}", markdown_table(header, rows)]
     parts += [
         "![Accuracy against noise](tnt-noise.png)",
         "## Figure 3",
@@ -46,7 +48,7 @@ def report(settings: dict[str, Any], results: dict[str, Any]) -> str:
         "![A maze, a noisy walk, and the learned prototypes and transitions](tnt-maze.png)",
         "## Settings",
         "Chosen on seeds below 1000. The rest are each network's defaults, Table 1 among them.",
-        _table(
+        markdown_table(
             ["Network and maze", "Lattice", "In training", "One η", "Best η by noise"],
             map(_choices, settings["lines"].items()),
         ),
@@ -55,7 +57,9 @@ def report(settings: dict[str, Any], results: dict[str, Any]) -> str:
         "With new walls, it has first spent five times as long in another maze. "
         f"Means of {len(settings['option_seeds'])} mazes; each gain is on the same walks, ± its standard error. "
         "Nodes in use are the fewest that win 95 % of the steps.",
-        _table(["Situation", "Option", "Right cells", "Gain", "Nodes in use"], _option_rows(results["options"])),
+        markdown_table(
+            ["Situation", "Option", "Right cells", "Gain", "Nodes in use"], _option_rows(results["options"])
+        ),
     ]
     return "\n\n".join(parts) + "\n"
 
@@ -91,7 +95,3 @@ def _option_rows(options: dict[str, Any]) -> Iterable[list[str]]:
             gain = f"{gains.mean():+.1f} ± {gains.std(ddof=1) / np.sqrt(len(gains)):.1f}"
             first, second, third = (situation, variant, "") if variant == "neither" else ("", f"`{variant}`", gain)
             yield [first, second, f"{np.mean(measures['accuracy']):.1f}", third, f"{np.mean(measures['nodes']):.1f}"]
-
-
-def _table(header: list[str], rows: Iterable[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from tnt_gym.experiments import transfer_general, transfer_paper, transfer_race
+from tnt_gym.experiments.pages import save_figure, save_text
 from tnt_gym.experiments.results import load_results, save_results
 from tnt_gym.experiments.transfer_figures import correlations_figure, curves_figure, hinton_figure
 from tnt_gym.experiments.transfer_general import GeneralTrial
 from tnt_gym.experiments.transfer_paper import ABLATIONS, MAIN_SHAPE, SHAPES, SMALLER_SCALES, PaperTrial
 from tnt_gym.experiments.transfer_race import ENTRANTS, OURS, RaceTrial
-from tnt_gym.experiments.transfer_report import general_table, paper_tables, race_table
+from tnt_gym.experiments.transfer_report import report
 from tnt_gym.experiments.trials import run_trials
-from tnt_gym.storage import atomic_write
 
 FIRST_SEED = 1000
 SHORTENING = 100
@@ -68,7 +68,7 @@ def parts(quick: bool) -> dict[str, tuple[Callable[[Any], dict[str, Any]], Seque
 
 
 def present(out: Path) -> str:
-    """Draw the figures and write transfer.md from the saved results. Return the text of the tables."""
+    """Draw the figures and write transfer.md from the saved results. Return the page."""
     paper, race, general = (load_results(out / f"transfer-{name}.json") for name in ("paper", "race", "general"))
     runs = paper["results"]
     figures = {
@@ -77,9 +77,7 @@ def present(out: Path) -> str:
         "correlations": correlations_figure(runs),
     }
     for name, figure in figures.items():
-        with atomic_write(out / f"transfer-{name}.png") as file:
-            figure.savefig(file, format="png", dpi=100)
-    text = "\n\n".join([*paper_tables(runs), race_table(race["results"]), general_table(general["results"])])
-    with atomic_write(out / "transfer.md") as file:
-        file.write(f"{text}\n".encode())
+        save_figure(out / f"transfer-{name}.png", figure, dpi=100)
+    text = report(runs, race["results"], general["results"])
+    save_text(out / "transfer.md", text)
     return text

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from tnt_gym import TNTObservationWrapper
+from tnt_gym.experiments.planning_worlds import informed_policy
 from tnt_gym.experiments.plugins import find_agent
 
 MAZE = "NoisyMaze-5x5-v0"
@@ -22,21 +22,14 @@ class GeneralTrial:
 
 
 class TrueMazePlanner:
-    """The reference: it filters exactly with the true maze, and acts on belief-weighted expected steps to the goal."""
+    """The reference of the planning experiment, which knows the true maze, with an agent's `predict`."""
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
-        self.model = env.unwrapped.true_model()  # type: ignore[attr-defined]
-        self.moves = np.array([matrix.toarray() for matrix in self.model.transitions]) * ~self.model.goals
-        self.costs = np.zeros(self.moves.shape[:2])
-        for _ in range(1000):
-            self.costs = 1 + self.moves @ self.costs.min(axis=0)
+        self.policy: Any = informed_policy(env)
 
     def predict(self, observation: Any, state: Any, deterministic: bool) -> tuple[int, Any]:
-        """Return the action and, as the state, the prior for the next observation."""
-        distances = ((self.model.centres - observation) ** 2).sum(axis=1) / self.model.noise**2
-        belief = (self.model.start if state is None else state) * np.exp(-distances / 2)
-        action = int((self.costs @ belief).argmin())
-        return action, belief @ self.moves[action] / belief.sum()
+        actions, state = self.policy(observation[None], state)
+        return int(actions[0]), state
 
 
 def run(trial: GeneralTrial) -> dict[str, float]:

@@ -5,10 +5,32 @@ from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import Any
 
+from tnt_gym.experiments.pages import markdown_table
 from tnt_gym.experiments.transfer_paper import ABLATIONS, MAIN_SHAPE, SHAPES, SMALLER_SCALES, select
 from tnt_gym.experiments.transfer_scoring import SOLVED
 
 Rows = Sequence[dict[str, Any]]
+
+
+def report(paper: Rows, race: Rows, general: Rows) -> str:
+    """Return the page."""
+    ablations, shapes = paper_tables(paper)
+    parts = [
+        "# Transfer between sensors and motors",
+        "Made by `tnt-gym reproduce transfer`. A cell is the median over seeds, with the least and the most. "
+        "Steps on a pair are the mean steps to the goal. The method is in docs/dual-sensor.md.",
+        "## Ablations",
+        f"The paper's rule, with hidden layers {MAIN_SHAPE}.",
+        ablations,
+        "## Shapes",
+        "The paper's rule: steps by shape, and by the range of the initial hidden weights.",
+        shapes,
+        "## The default rule against PPO and SAC",
+        race_table(race),
+        "## The default rule on other tasks",
+        general_table(general),
+    ]
+    return "\n\n".join(parts) + "\n"
 
 
 def paper_tables(runs: Rows) -> list[str]:
@@ -24,8 +46,8 @@ def paper_tables(runs: Rows) -> list[str]:
         shapes.append([f"±{scale}", "s2-m2", *(_spread(run["untrained"] for run in group) for group in groups)])
         shapes.append(["", "worst trained", *(_spread(max(run["curve"][-1][:3]) for run in group) for group in groups)])
     return [
-        _table(["Trained on", "Seeds", "Steps on s2-m2", "Correlation between sensors"], ablations),
-        _table(["Initial weights", "Pair", *(f"Hidden {shape}" for shape in SHAPES)], shapes),
+        markdown_table(["Trained on", "Seeds", "Steps on s2-m2", "Correlation between sensors"], ablations),
+        markdown_table(["Initial weights", "Pair", *(f"Hidden {shape}" for shape in SHAPES)], shapes),
     ]
 
 
@@ -46,7 +68,7 @@ def race_table(runs: Rows) -> str:
             ]
         )
     header = ["Env", "Agent", "Steps to solve three", "CPU s to solve three", f"All four within {SOLVED:.3f}"]
-    return _table([*header, "Steps on s2-m2 at the end"], lines)
+    return markdown_table([*header, "Steps on s2-m2 at the end"], lines)
 
 
 def general_table(runs: Rows) -> str:
@@ -58,7 +80,7 @@ def general_table(runs: Rows) -> str:
             lines.append([f"{env_id}, wrapped", "steps per episode, over the true-maze planner's", _spread(ratios)])
         else:
             lines.append([env_id, "return", _spread((run["return"] for run in group), ".0f")])
-    return _table(["Task", "Measure", "Result"], lines)
+    return markdown_table(["Task", "Measure", "Result"], lines)
 
 
 def _grouped(runs: Rows, *keys: str) -> dict[tuple[Any, ...], list[dict[str, Any]]]:
@@ -73,7 +95,3 @@ def _spread(values: Iterable[float], form: str = ".2f") -> str:
     ordered = sorted(values)
     numbers = (median(ordered), ordered[0], ordered[-1])
     return "{} ({} to {})".format(*("never" if number == math.inf else format(number, form) for number in numbers))
-
-
-def _table(header: list[str], lines: list[list[Any]]) -> str:
-    return "\n".join(f"| {' | '.join(map(str, cells))} |" for cells in (header, ["---"] * len(header), *lines))
