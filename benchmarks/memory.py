@@ -1,9 +1,10 @@
 """Peak memory, each case in a fresh process."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.processes import python, run
-from benchmarks.report import Table, duration
+from benchmarks.report import Table
 
 _START = "import gymnasium as gym, numpy as np, tnt_gym\n"
 _FIT = (
@@ -22,6 +23,8 @@ def _growing(side: int, steps: int) -> str:
 
 
 CASES = {
+    "64 wrapped 5×5 mazes, learning for 1,000,000 steps": _VECTOR.format(copies=64, steps=10**6),
+    "The same for 10,000,000 steps": _VECTOR.format(copies=64, steps=10**7),
     "One maze": "env = gym.make('NoisyMaze-20x20-v0'); env.reset(); env.step(0)",
     "65,536 mazes": "envs = gym.make_vec('NoisyMaze-20x20-v0', 65_536); envs.reset(); envs.step(np.zeros(65_536, int))",
     "`GrowingTNT`, `fit` and `smooth`, 20×20, 100,000 steps": _growing(20, 100_000) + "model.smooth(*walk)",
@@ -29,8 +32,6 @@ CASES = {
     "`TNT`, `fit` and `smooth`, 20×20, 20,000 steps": (
         _FIT.format(learner="TNT", side=20, steps=20_000, settings=", lattice=(20, 20)") + "model.smooth(*walk)"
     ),
-    "64 wrapped 5×5 mazes, learning for 1,000,000 steps": _VECTOR.format(copies=64, steps=10**6),
-    "The same for 10,000,000 steps": _VECTOR.format(copies=64, steps=10**7),
     "65,536 wrapped 5×5 mazes, learning for 5 steps each": _VECTOR.format(copies=65_536, steps=5 * 65_536),
     "`BeliefPlanner`, 20×20, 20,000 steps": (
         "import tnt_agents; tnt_agents.BeliefPlanner(gym.make('NoisyMaze-20x20-v0')).learn(20_000)"
@@ -42,10 +43,11 @@ CASES = {
 
 
 def measure() -> Iterator[Table]:
-    usages = {name: run(python(_START + code)) for name, code in CASES.items()}
+    with ThreadPoolExecutor(2) as pool:  # nothing here is timed, so two may run at once
+        usages = list(pool.map(run, (python(_START + code) for code in CASES.values())))
     yield Table(
         "Memory",
         "The peak resident size of a whole process, Python and Numba included, once its kernels are compiled.",
-        ["Case", "Peak", "Time"],
-        [[name, f"{usage.megabytes:,.0f} MB", duration(usage.seconds)] for name, usage in usages.items()],
+        ["Case", "Peak"],
+        [[name, f"{usage.megabytes:,.0f} MB"] for name, usage in zip(CASES, usages, strict=True)],
     )
