@@ -1,5 +1,7 @@
 """The growing network's bookkeeping and inference, against slow references."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import growing_reference as reference
 import gymnasium as gym
 import numpy as np
@@ -183,3 +185,50 @@ def test_impossible_settings_are_named(env, settings):
 def test_an_empty_model_refuses_to_label(env):
     with pytest.raises(ValueError, match="no nodes"):
         GrowingTNT(env.observation_space, env.action_space).filter(*env.walk(10, 0)[:2])
+
+
+def test_constant_numbers_add_no_nodes(env):
+    observations, actions = env.walk(8000, 0)[:2]
+    observations = np.column_stack((observations, np.tile([0.1, 9.81, 1234.567, -1e-7], (8000, 1))))
+    model = GrowingTNT(spaces.Box(-np.inf, np.inf, (6,), np.float64), env.action_space).fit(observations, actions)
+    assert 25 <= model.n_nodes <= 27
+
+
+def test_all_outputs_of_a_batch_speak_of_one_map(env):
+    walks = [env.walk(150, seed) for seed in range(64)]
+    model = GrowingTNT(env.observation_space, env.action_space, max_nodes=200)
+    tracker = model.tracker(64)
+    rows, moves = (np.stack(each, axis=1) for each in zip(*(model._encode(*w[:3]) for w in walks), strict=True))
+    for step_rows, step_moves in zip(rows, moves, strict=True):
+        bmus, confidences, _ = tracker.step_all(step_rows, step_moves, True)
+        assert set(bmus) <= set(model.nodes)
+        assert_allclose(tracker.beliefs()[np.arange(64), bmus], confidences, atol=1e-5)
+    assert 25 <= model.n_nodes <= 30
+
+
+def test_threads_can_share_a_frozen_model(env, model):
+    rows, moves = model._encode(*env.walk(20_000, 1)[:3])
+
+    def track(_):
+        tracker = model.tracker(1000)
+        return [tracker.step_all(rows[t::20].copy(), moves[t::20].copy(), False)[0] for t in range(20)]
+
+    moves[::20] = START
+    alone = track(0)
+    with ThreadPoolExecutor(2) as pool:
+        for together in pool.map(track, range(4)):
+            assert_array_equal(together, alone)
+
+
+def test_rare_transitions_between_clean_symbols_are_not_taken_for_noise():
+    env = gym.make("Blackjack-v1")
+    env.action_space.seed(0)
+    model, right = GrowingTNT(env.observation_space, env.action_space, max_nodes=1024), []
+    tracker, over = model.tracker(), True
+    env.reset(seed=0)
+    for _ in range(20_000):
+        move = START if over else int(env.action_space.sample())
+        observation, _, over, *_ = (env.reset()[0], 0, False) if over else env.step(move)
+        tracker.step(row := model.observations.encode(observation), move, True)
+        right.append((tracker.expected_rows() * model.observations.spread(row[None])).sum() > 2.5)
+    assert np.mean(right) > 0.995

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from scipy.sparse import csr_array
 
+MAX_NODES = 2**16
 START = -1
 """In place of an action: this observation begins an episode."""
 SKIP = -2

@@ -11,7 +11,7 @@ from gymnasium import Space, spaces
 
 from tnt_gym.arrays import FloatArray
 from tnt_gym.encoding.observations import ObservationCodec
-from tnt_gym.learners.base import Learner, Tracker
+from tnt_gym.learners.base import MAX_NODES, Learner, Tracker
 from tnt_gym.learners.loading import load
 from tnt_gym.storage import describe_space
 from tnt_gym.wrappers.copies import env_of_evaluated_agent
@@ -20,7 +20,6 @@ Output = Literal["bmu", "belief", "prototype"]
 ModelOrPath = Learner | str | PathLike[str]
 
 DEFAULT_NODES = 1024
-MAX_NODES = 65_536
 _HEADROOM = 1.25  # for spare nodes that have yet to merge
 
 
@@ -143,7 +142,7 @@ def _check_space(name: str, of_model: Space[Any], of_env: Space[Any]) -> None:
 
 
 def _default_capacity(model: Learner, metadata: Mapping[str, Any]) -> int:
-    ids_in_use = int(model.nodes.max(initial=-1)) + 1
+    ids_in_use = model.transitions_by_code(0).shape[0] if model.n_nodes else 0
     needed = _HEADROOM * max(ids_in_use, _symbol_states(model.observations), metadata.get("n_states") or 0)
     capacity = DEFAULT_NODES
     while capacity < min(needed, MAX_NODES):

@@ -6,6 +6,7 @@ from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
 from tnt_gym.learners.growing.network import FAST, FIRST_AXIS, Network
 from tnt_gym.learners.growing.tape import Tape
+from tnt_gym.learners.growing.transitions import edge_list
 
 FEW_AXES = 4
 """Up to this many independent numbers are all kept. Of more, only the axes that the past predicts are."""
@@ -13,17 +14,19 @@ GRAIN = 30.0
 """In a continuum the lens is this much sharper than the residuals, so that the nearest node nearly always wins."""
 
 
-def recent_places(tape: Tape) -> IntArray:
-    """Return the places of the latest steps: enough for a covariance, few enough to be quick."""
-    now, width = int(tape.clock[0]["now"]), tape.rows.shape[1]
-    return np.arange(max(now - (4096 if width <= 64 else 2048), 0), now) & (len(tape.steps) - 1)
+def recent_places(tape: Tape, wanted: int) -> IntArray:
+    """Return the places of the latest steps: as many as `wanted`, and at least several of each stream."""
+    now, mask = int(tape.clock[0]["now"]), len(tape.steps) - 1
+    n_streams = int(tape.steps["back"][np.arange(now - 64, now) & mask].max())
+    length = min(max(wanted, 4 * n_streams), len(tape.steps) // 2)
+    return np.arange(max(now - length, 0), now) & mask
 
 
 class Scatter:
     """Covariances of the latest numbers on the tape, each number in units of its typical change."""
 
     def __init__(self, net: Network, tape: Tape) -> None:
-        header, places = net.header[0], recent_places(tape)
+        header, places = net.header[0], recent_places(tape, 4096 if tape.rows.shape[1] <= 64 else 2048)
         numbers, steps = tape.rows[places, : header["n_numbers"]], tape.steps[places]
         live = np.flatnonzero(net.nodes["live"])
         visits = net.nodes["visits"][live]
@@ -31,7 +34,8 @@ class Scatter:
         self.origin = np.median(numbers[:: 1 + len(numbers) // 64], axis=0)
         later = np.flatnonzero(np.arange(len(steps)) >= np.maximum(steps["back"], 1))
         earlier = later - np.maximum(steps["back"][later], 1)
-        units = _units((numbers[later] - numbers[earlier])[-512:], means - self.origin)
+        offsets = np.where(np.isclose(means, self.origin, rtol=1e-9, atol=0.0), 0.0, means - self.origin)  # rounding
+        units = _units((numbers[later] - numbers[earlier])[-512:], offsets)
         self.varying = np.flatnonzero(units > 0.0)
         self.units = units[self.varying]
         if np.count_nonzero(linked := steps["back"][later] > 0) >= 4:
@@ -40,14 +44,16 @@ class Scatter:
         numbers, means = self._scaled(numbers), self._scaled(means)
         moves, labels = steps["move"][later].astype(np.int64), steps["slot"].astype(np.int64)
 
-        differences = np.clip(numbers[later] - numbers[earlier], -1e3, 1e3)
+        differences = np.clip(numbers[later] - numbers[earlier], -10.0, 10.0)
         self.bound = _scatter(differences, moves - moves.min(initial=0), 1.0) / max(2 * len(later), 1)
         """Half the covariance of successive differences under each action, which the noise cannot exceed."""
 
         known = np.flatnonzero(labels >= 0)
         nodes = np.searchsorted(live, labels[known])
         known, nodes = known[visits[nodes] > 1.0], nodes[visits[nodes] > 1.0]
-        residuals = np.clip(numbers[known] - means[nodes], -1e3, 1e3) * np.sqrt(1.0 + 1.0 / (visits[nodes, None] - 1.0))
+        residuals = np.clip(numbers[known] - means[nodes], -20.0, 20.0) * np.sqrt(
+            1.0 + 1.0 / (visits[nodes, None] - 1.0)
+        )
         prior_weight = len(self.varying) + 2.0
         self.noise = _scatter(residuals, np.zeros_like(nodes), np.inf) + prior_weight * self.bound
         self.noise /= len(known) + prior_weight
@@ -166,16 +172,32 @@ def _scatter(values: FloatArray, groups: IntArray, shrinkage: float) -> FloatArr
 
 
 def fit_penalties(net: Network, tape: Tape, symbol_sizes: IntArray, least: float) -> float:
-    """Set the penalties from the share of symbols that differ from their node's, or `least`. Return that share."""
-    places, now = recent_places(tape), int(tape.clock[0]["now"])
-    slots = tape.steps["slot"][places]
-    places, slots = places[slots >= 0], slots[slots >= 0]
-    n_symbols = len(symbol_sizes)
-    wrong = (tape.rows[places, -n_symbols:] != net.looks[-n_symbols:, slots].T).sum(axis=0) / max(len(places), 1)
+    """Set the penalties from the share of symbols that differ from their node's, or `least`. Return that share.
+
+    Rare transitions can pass for wrong symbols, so noise must first show at steps whose node is plain from both sides.
+    """
+    now, n_symbols = int(tape.clock[0]["labelled"]), len(symbol_sizes)
+    places = recent_places(tape, 16_384)
+    places = places[tape.steps["slot"][places] >= 0]
+    steps = tape.steps[places]
+    differs = tape.rows[places, -n_symbols:] != net.looks[-n_symbols:, steps["slot"]].T
+    later = np.flatnonzero((steps["back"] > 0) & (steps["back"] <= np.arange(len(steps))))
+    earlier = later - steps["back"][later]
+    ends, amounts = edge_list(net)
+    stride = net.header[0]["n_moves"] + 1
+    rows = ends[:, 0] * stride + ends[:, 1]
+    foregone = np.full(len(net.rows), -1)  # by row: the target that about half of its moves or more reach
+    dominant = amounts[:, 0] > 0.45 * net.rows["total"][rows] + 1.0
+    foregone[rows[dominant]] = ends[dominant, 2]
+    usual = foregone[steps["slot"][earlier] * stride + steps["move"][later]] == steps["slot"][later]
+    clean = ~differs.any(axis=1)
+    plain = np.intersect1d(later[usual & clean[earlier]], earlier[usual & clean[later]], assume_unique=True)
+    wrong = np.where(differs[plain].sum(axis=0) > 3, differs.sum(axis=0) / max(len(differs), 1), 0.0)
     others = np.maximum(symbol_sizes - 1.0, 1.0)
     # Noise can explain any structure that is not yet found, so it is estimated low, and lower while data are few.
     share = np.minimum(0.8 * wrong, np.minimum(0.01 + now / 100_000, 0.75 * others / (others + 1.0)))
-    share = np.maximum(share, max(least, 0.05 / (now + 100.0)))
+    unseen = 0.05 / (now + 100.0) * np.minimum(others / (net.header[0]["n_live"] + 1.0), 1.0)  # loses to any leap
+    share = np.maximum(share, np.maximum(least, unseen))
     net.penalties[:] = np.log((1.0 - share) * others / share)
     return float(wrong.mean())
 

@@ -73,6 +73,8 @@ def find_partners(
         look_of(net, slot, scratch.point)
         n_near, _ = find_near(net, scratch, 1.0, NOWHERE if forced else 7.0 + 2.0 * NODE_WORTH / a + header.n_axes)
         for other in scratch.near[:n_near]:
+            if forced and scratch.costs[other] > gaps[n] + header.n_axes:  # its look alone is too far
+                continue
             b = net.nodes[other].visits
             if b < a or (b == a and other <= slot) or (net.nodes[other].sheltered > header.review and not forced):
                 continue

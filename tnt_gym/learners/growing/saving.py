@@ -103,6 +103,7 @@ def _load_nodes(trainer: Trainer, arrays: dict[str, Any]) -> None:
     _require(symbols < sizes, "a symbol is outside its space")
     net.looks[len(net.looks) - len(sizes) :, :n_slots] = symbols.T
     net.lens[:] = take(arrays, "lens", np.float64, net.lens.shape, -1e180, 1e180)
+    _require(np.abs(net.lens[0]) <= 1e101, "its origin is out of range")
     net.penalties[:] = take(arrays, "penalties", np.float64, net.penalties.shape, 0, 100)
     refresh_looks(net)
     rebuild_grid(net)
@@ -144,5 +145,5 @@ def _load_tape(trainer: Trainer, arrays: dict[str, Any]) -> None:
     _require(np.count_nonzero(steps["ahead"]) == len(linked), "two steps follow the same step")
     rows = take(arrays, "step_rows", np.float64, (len(times), tape.rows.shape[1]), -1e101, 1e101)
     symbols = rows[:, header["n_numbers"] :]
-    _require((symbols >= 0) & (symbols < trainer.symbol_sizes), "a symbol is outside its space")
+    _require((symbols >= 0) & (symbols < trainer.symbol_sizes) & (symbols % 1 == 0), "a symbol is outside its space")
     tape.steps[times % length], tape.rows[times % length] = steps, rows

@@ -8,6 +8,7 @@ from numba import boolean, float64, int64, typeof
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.base import Tracker
 from tnt_gym.learners.growing import tracking
+from tnt_gym.learners.growing.network import scratch_for
 from tnt_gym.learners.growing.tracking import IGNORE, RECORD, RECORDED
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class GrowingTracker(Tracker):
         trainer = self._model.trainer
         if trainer.net is not self._net:
             self._net = trainer.net
-            self._bundle = tracking.bundle(trainer.net, trainer.tape, trainer.scratch, self._streams)
+            self._bundle = tracking.bundle(trainer.net, trainer.tape, scratch_for(trainer.net), self._streams)
             if self._step is None:  # the compiled code itself: finding it by the types would double a step's cost
                 self._step = tracking.step_first.compile(
                     (typeof(self._bundle), float64[::1], int64, int64, float64, boolean)
@@ -53,10 +54,12 @@ class GrowingTracker(Tracker):
         return result
 
     def step_all(self, rows: FloatArray, moves: IntArray, learn: bool) -> tuple[IntArray, FloatArray, FloatArray]:
-        done = tracking.step_streams(self._parts(), rows, moves, RECORD if learn else IGNORE, 0)
-        while done < len(rows):
+        # The map changes only before a batch is filtered, so that all its outputs speak of one map.
+        done = tracking.record_streams(self._parts(), rows, moves, 0) if learn else -1
+        while done >= 0:
             self._model.trainer.learn_block()
-            done = tracking.step_streams(self._parts(), rows, moves, RECORDED, done)
+            done = tracking.record_streams(self._parts(), rows, moves, done) if done < len(rows) else -1
+        tracking.step_streams(self._parts(), rows, moves, learn)
         states = self._streams.states
         return states["bmu"].copy(), states["confidence"].copy(), states["surprise"].copy()
 

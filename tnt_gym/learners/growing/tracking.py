@@ -23,6 +23,7 @@ from tnt_gym.learners.growing.belief import (
 )
 from tnt_gym.learners.growing.emissions import squared_distance, to_point
 from tnt_gym.learners.growing.identity import has_free_id
+from tnt_gym.learners.growing.neighbours import find_near
 from tnt_gym.learners.growing.network import FAST, INLINE, SHARPNESS, TIGHT, Network, Scratch
 from tnt_gym.learners.growing.tape import UNLINKED, Tape, block_ready, record, step_at
 
@@ -143,14 +144,6 @@ def advance(net: Network, scratch: Scratch, state: Any, belief: Any, row: FloatA
     return True
 
 
-@kernel(**INLINE)
-def _note(tape: Tape, state: Any, row: FloatArray, move: int, mode: int) -> None:
-    if mode == RECORD:
-        state.time = record(tape, row, move, state.time)
-    elif mode == IGNORE:
-        state.time = -1
-
-
 @kernel
 def step_first(
     parts: Any, row: FloatArray, move: int, mode: int, reward: float, ended: bool
@@ -159,29 +152,46 @@ def step_first(
     streams, tape = parts.streams, parts.tape
     state = streams.states[0]
     if move != SKIP:
-        _note(tape, state, row, move, mode)
-        if mode == RECORD:
+        if mode == IGNORE:
+            state.time = -1
+        elif mode == RECORD:
+            state.time = record(tape, row, move, state.time)
             step_at(tape, state.time).reward, step_at(tape, state.time).ended = reward, ended
             if block_ready(tape):
                 return -1, 0.0, 0.0
-        if not advance(parts.net, parts.scratch, state, streams.beliefs[0], row, move, mode == RECORD):
+        # A new symbol gets its id at once. New places can come at every step, so they wait for a few.
+        wary = mode == RECORD and (parts.net.header[0].n_axes == 0 or state.time - tape.clock[0].labelled >= 3)
+        if not advance(parts.net, parts.scratch, state, streams.beliefs[0], row, move, wary):
             return -1, 0.0, 0.0
     return state.bmu, state.confidence, state.surprise
 
 
 @kernel
-def step_streams(parts: Any, rows: FloatArray, moves: IntArray, mode: int, first: int) -> int:
-    """Advance the streams from `first` on. Return the first that needs the tape to be learned, or their number."""
-    net, tape, scratch, streams = parts.net, parts.tape, parts.scratch, parts.streams
+def record_streams(parts: Any, rows: FloatArray, moves: IntArray, first: int) -> int:
+    """Put the streams from `first` on onto the tape. If it must be learned first, return where to go on; else -1."""
+    net, tape, scratch, states = parts.net, parts.tape, parts.scratch, parts.streams.states
+    novel = False
     for n in range(first, len(rows)):
         if moves[n] != SKIP:
-            state, recording = streams.states[n], mode == RECORD or (mode == RECORDED and n > first)
-            _note(tape, state, rows[n], moves[n], RECORD if recording else mode)
-            if recording and block_ready(tape):
-                return n
-            if not advance(net, scratch, state, streams.beliefs[n], rows[n], moves[n], recording):
-                return n
-    return len(rows)
+            states[n].time = record(tape, rows[n], moves[n], states[n].time)
+            if tape.clock[0].now - tape.clock[0].labelled >= len(tape.steps) // 8:
+                return n + 1
+            if not novel and net.header[0].n_axes == 0 and has_free_id(net):  # a new symbol needs its id at once
+                to_point(net, rows[n], scratch.point)
+                _, nearest = find_near(net, scratch, 1.0, 0.0)
+                novel = nearest < 0 or scratch.costs[nearest] >= net.header[0].novel_cost
+    return len(rows) if novel or (first < len(rows) and block_ready(tape)) else -1
+
+
+@kernel
+def step_streams(parts: Any, rows: FloatArray, moves: IntArray, recorded: bool) -> None:
+    """Advance all streams."""
+    net, scratch, streams = parts.net, parts.scratch, parts.streams
+    for n in range(len(rows)):
+        if moves[n] != SKIP:
+            state = streams.states[n]
+            state.time = state.time if recorded else -1
+            advance(net, scratch, state, streams.beliefs[n], rows[n], moves[n], np.bool_(False))
 
 
 @kernel(_nrt=False)

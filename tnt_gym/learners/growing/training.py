@@ -118,7 +118,8 @@ class Trainer:
         length = len(self.tape.steps)
         if length * 3 // 4 < now <= length < STEPS_PER_NODE * header["n_live"] and can_double(self.tape):
             self.tape, self.net = doubled(self.tape), self.net._replace()  # trackers notice a new `net`
-        if progress.replayed >= n_held(self.tape) or now - progress.reviewed_at >= max(REVIEW_GAP, length // 32):
+        gap, swept = now - progress.reviewed_at, progress.replayed >= n_held(self.tape)
+        if (swept and (header["restless"] or gap >= now // 16)) or gap >= max(REVIEW_GAP, length // 32):
             self._review()
 
     def _searching(self) -> bool:
@@ -147,8 +148,9 @@ class Trainer:
         rebuild_grid(self.net)
         forget_outdated(self.make_room(0, 2 * BLOCK), self.tape, self.scratch.mass, *lists)
         self._split(lists)
-        progress.reviewed_at, progress.replayed = int(self.tape.clock[0]["now"]), 0
-        if header["review"] % (1 + header["n_numbers"] // 16) == 0:  # the cost grows with the square of the width
+        progress.reviewed_at, progress.replayed, header["n_born"] = int(self.tape.clock[0]["now"]), 0, 0
+        period = 1 + header["n_numbers"] // 16 + (header["review"] > 16 and not header["restless"])
+        if header["review"] % period == 0:  # its cost grows with the square of the width
             self._fit_noise()
         header["start_spread"] = 1.0 + np.count_nonzero(self.net.nodes["starts"] == 1.0)
         fit_mixture(self.net, self.scratch.mass)
@@ -165,7 +167,8 @@ class Trainer:
         """Merge duplicates, and then whatever it takes to fit the capacity. Return the visits as they are after."""
         net, header, progress = self.make_room(0, 0), self.net.header[0], self.progress
         lists, n_live, effort = review.list_visits(net, self.tape), int(header["n_live"]), header["effort"].item()
-        budget = min(effort - progress.reviewed_effort + 5000.0, 4e5 + 200.0 * n_live)
+        budget = (effort - progress.reviewed_effort) * (1.0 if header["restless"] else 2.0) + 5000.0
+        budget = min(budget, 4e5 + 200.0 * n_live)
         review.merge_duplicates(net, self.tape, self.scratch, self._trellis, lists, (budget, self._heat()[1]))
         progress.reviewed_effort = header["effort"].item()
         progress.allowance += progress.reviewed_effort - effort
@@ -176,7 +179,8 @@ class Trainer:
             capacity = min(capacity, 64 + int(min(header["visits"] / 16, 8 * np.sqrt(header["visits"]))))
         progress.price *= 0.9
         if header["n_live"] > capacity:
-            progress.price = max(progress.price, review.shrink(net, self.scratch, int(header["n_live"]) - capacity))
+            dearest = review.shrink(net, self.scratch, int(header["n_live"]) - capacity)
+            progress.price = min(max(progress.price, dearest), 1e9)
         if header["n_live"] < n_live or header["review"] % 8 == 0:
             review.follow_merges(net, self.tape)
         return review.list_visits(net, self.tape) if header["n_live"] < n_live else lists
@@ -205,7 +209,7 @@ class Trainer:
             noise.fit_lens(net, self.tape, self.progress.price > 1.0 or header["n_live"] > 16 + n_held(self.tape) / 8)
             header["novel_cost"] = (11.0 + header["n_axes"]) * header["grain"]
         if len(self.symbol_sizes):
-            wrong = noise.fit_penalties(net, self.tape, self.symbol_sizes, 0.01 if header["restless"] else 0.0)
+            wrong = noise.fit_penalties(net, self.tape, self.symbol_sizes, 0.01 if self._searching() else 0.0)
             if wrong < 0.02 and not header["n_axes"]:
                 header["novel_cost"] = 0.99 * net.penalties.min()
         refresh_looks(net)
