@@ -2,6 +2,7 @@
 
 import gymnasium as gym
 import numpy as np
+from scipy.sparse import csr_array
 
 from tnt_gym.learners.base import SKIP, START, Learner, Tracker
 
@@ -60,7 +61,10 @@ class Notebook(Learner):
             assert after == (name, episode, step + 1, move + 1)
         assert len(set(self.taught)) == len(self.taught) == count
 
-    transitions_by_code = _fit = _filter = _smooth = _prototype_rows = _state = _restore = None
+    def transitions_by_code(self, move):
+        return csr_array((int(self._nodes.max()) + 1,) * 2)
+
+    _fit = _filter = _smooth = _prototype_rows = _state = _restore = None
 
 
 class NotebookTracker(Tracker):
