@@ -11,9 +11,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tnt_gym.experiments.measuring import TEST_STEPS, Figures, Trial, train_and_score
+from tnt_gym.experiments.pages import markdown_table, save_figure, save_text
 from tnt_gym.experiments.results import load_results, save_results
 from tnt_gym.experiments.trials import run_trials
-from tnt_gym.storage import atomic_write
 
 FIRST_SEED = 1000
 SHORTENING = 100
@@ -140,14 +140,12 @@ def publish(path: Path, title: str, draw: Callable[[dict[str, Any]], Figure] | N
         "Times are CPU times, without compiling.",
     ]
     if draw is not None:
-        with atomic_write(picture) as file:
-            draw(saved).savefig(file, format="png", dpi=110)
+        save_figure(picture, draw(saved), 110)
         parts.append(f"![{title}]({picture.name})")
     for section, rows in zip(settings["sections"], tables, strict=True):
-        lines = [["World", "Seeds", "Measure", "Target", "Measured", "Met"], ["---"] * 6, *rows]
-        parts += [f"## {section['title']}", section["method"], "\n".join(f"| {' | '.join(row)} |" for row in lines)]
-    with atomic_write(page) as file:
-        file.write(("\n\n".join(parts) + "\n").encode())
+        table = markdown_table(["World", "Seeds", "Measure", "Target", "Measured", "Met"], rows)
+        parts += [f"## {section['title']}", section["method"], table]
+    save_text(page, "\n\n".join(parts) + "\n")
     print(f"{summary} Wrote {page} and the files beside it.")
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import Space
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.learners.base import Learner
-from tnt_gym.learners.growing.network import MAX_NODES, scratch_for
+from tnt_gym.learners.base import MAX_NODES, Learner
+from tnt_gym.learners.growing.network import scratch_for
 from tnt_gym.learners.growing.saving import load_arrays, to_arrays
 from tnt_gym.learners.growing.smoothing import smooth_recording
 from tnt_gym.learners.growing.tracker import GrowingTracker

@@ -9,13 +9,13 @@ import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
+from tnt_gym.learners.base import MAX_NODES
 
 # Kernels that allocate nothing do without reference counts, which would cost more than their arithmetic.
 TIGHT: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 INLINE: dict[str, Any] = {**TIGHT, "forceinline": True}
 FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
-MAX_NODES = 2**16
 MAX_AXES = 32
 """Numbers are compared along at most this many whitened axes."""
 SHARPNESS, OFFSET, FIRST_AXIS = 0, 1, 2

@@ -27,7 +27,7 @@ class Scatter:
 
     def __init__(self, net: Network, tape: Tape) -> None:
         header, places = net.header[0], recent_places(tape, 4096 if tape.rows.shape[1] <= 64 else 2048)
-        numbers, steps = tape.rows[places, : header["n_numbers"]], tape.steps[places]
+        numbers, steps = tape.rows.take(places, axis=0)[:, : header["n_numbers"]], tape.steps.take(places)
         live = np.flatnonzero(net.nodes["live"])
         visits = net.nodes["visits"][live]
         means = net.sums[live] / visits[:, None]
@@ -35,7 +35,7 @@ class Scatter:
         later = np.flatnonzero(np.arange(len(steps)) >= np.maximum(steps["back"], 1))
         earlier = later - np.maximum(steps["back"][later], 1)
         offsets = np.where(np.isclose(means, self.origin, rtol=1e-9, atol=0.0), 0.0, means - self.origin)  # rounding
-        units = _units((numbers[later] - numbers[earlier])[-512:], offsets)
+        units = _units(_gaps(numbers, later[-512:], earlier[-512:], np.inf), offsets)
         self.varying = np.flatnonzero(units > 0.0)
         self.units = units[self.varying]
         if np.count_nonzero(linked := steps["back"][later] > 0) >= 4:
@@ -44,14 +44,14 @@ class Scatter:
         numbers, means = self._scaled(numbers), self._scaled(means)
         moves, labels = steps["move"][later].astype(np.int64), steps["slot"].astype(np.int64)
 
-        differences = np.clip(numbers[later] - numbers[earlier], -10.0, 10.0)
+        differences = _gaps(numbers, later, earlier, 10.0)
         self.bound = _scatter(differences, moves - moves.min(initial=0), 1.0) / max(2 * len(later), 1)
         """Half the covariance of successive differences under each action, which the noise cannot exceed."""
 
         known = np.flatnonzero(labels >= 0)
-        nodes = np.searchsorted(live, labels[known])
+        nodes = (np.cumsum(net.nodes["live"]) - 1)[labels[known]]
         known, nodes = known[visits[nodes] > 1.0], nodes[visits[nodes] > 1.0]
-        residuals = np.clip(numbers[known] - means[nodes], -20.0, 20.0) * np.sqrt(
+        residuals = np.clip(numbers.take(known, axis=0) - means.take(nodes, axis=0), -20.0, 20.0) * np.sqrt(
             1.0 + 1.0 / (visits[nodes, None] - 1.0)
         )
         prior_weight = len(self.varying) + 2.0
@@ -67,12 +67,12 @@ class Scatter:
 
         # Two steps that leave the same node by the same action are twins.
         contexts = np.where((moves >= 0) & (labels[earlier] >= 0), labels[earlier] * header["n_moves"] + moves, -1)
-        order = np.argsort(contexts, kind="stable")
+        order = np.argsort(contexts.astype(np.uint16), kind="stable")  # a radix sort, which groups nearly as well
         twins = np.flatnonzero((np.diff(contexts[order]) == 0) & (contexts[order[1:]] >= 0))
         first, second = order[twins], order[twins + 1]
         self.n_twins = len(twins)
-        self.gaps_before = np.clip(numbers[earlier[first]] - numbers[earlier[second]], -1e3, 1e3)
-        self.gaps_after = np.clip(numbers[later[first]] - numbers[later[second]], -1e3, 1e3)
+        self.gaps_before = _gaps(numbers, earlier[first], earlier[second], 1e3)
+        self.gaps_after = _gaps(numbers, later[first], later[second], 1e3)
 
     def _scaled(self, values: FloatArray) -> FloatArray:
         return np.ascontiguousarray(np.clip((values - self.origin)[:, self.varying] / self.units, -1e9, 1e9))
@@ -85,8 +85,8 @@ class Scatter:
         after = (
             after / np.sqrt(np.maximum(lengths / (np.quantile(np.append(lengths, 0.0), 0.8) + 1e-150), 1.0))[:, None]
         )
-        squares = (before**2).sum(axis=0) @ weights * ((after**2).sum(axis=0) @ weights)
-        return float((before * after).sum(axis=0) @ weights / np.sqrt(squares)) if squares > 0.0 else 0.0
+        squares = (before**2 @ weights).sum() * (after**2 @ weights).sum()
+        return float(((before * after) @ weights).sum() / np.sqrt(squares)) if squares > 0.0 else 0.0
 
     def noise_axes(self, sharpest: float) -> FloatArray:
         """Return axes that whiten the noise, or up to 1/`sharpest` less variance where it passes its bound.
@@ -135,6 +135,10 @@ def fit_lens(net: Network, tape: Tape, crowded: bool) -> None:
         axes = axes[:, : len(net.lens) - 1]
         header["n_axes"] = axes.shape[1]
         net.lens[0], net.lens[1 : 1 + axes.shape[1], scatter.varying] = scatter.origin, axes.T / scatter.units
+
+
+def _gaps(numbers: FloatArray, first: IntArray, second: IntArray, limit: float) -> FloatArray:
+    return np.clip(numbers.take(first, axis=0) - numbers.take(second, axis=0), -limit, limit)
 
 
 def _units(differences: FloatArray, offsets: FloatArray) -> FloatArray:

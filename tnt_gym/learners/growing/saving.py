@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tnt_gym.learners.base import SKIP
+from tnt_gym.learners.base import MAX_NODES, SKIP
 from tnt_gym.learners.growing.emissions import refresh_looks
 from tnt_gym.learners.growing.neighbours import rebuild_grid
-from tnt_gym.learners.growing.network import MAX_AXES, MAX_NODES, NOWHERE
+from tnt_gym.learners.growing.network import MAX_AXES, NOWHERE
 from tnt_gym.learners.growing.tape import UNLINKED, can_double, doubled
 from tnt_gym.learners.growing.training import Progress, Trainer
 from tnt_gym.learners.growing.transitions import edge_list, set_edges

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.learners.base import MAX_NODES
 from tnt_gym.learners.growing import noise, review
 from tnt_gym.learners.growing.classes import room_for_visits
 from tnt_gym.learners.growing.emissions import refresh_looks
@@ -16,13 +17,15 @@ from tnt_gym.learners.growing.forgetting import forget_outdated
 from tnt_gym.learners.growing.identity import assign_ids
 from tnt_gym.learners.growing.labelling import empty_trellis, label
 from tnt_gym.learners.growing.neighbours import rebuild_grid
-from tnt_gym.learners.growing.network import MAX_NODES, NOWHERE, Network, empty_network, scratch_for, with_room
+from tnt_gym.learners.growing.network import NOWHERE, Network, empty_network, scratch_for, with_room
 from tnt_gym.learners.growing.splitting import split_nodes
 from tnt_gym.learners.growing.tape import BLOCK, can_double, doubled, empty_tape, n_held, record_block
 from tnt_gym.learners.growing.transitions import fit_mixture
 
-SETTLED_EFFORT, YOUNG_EFFORT, YOUTH = 60.0, 480.0, 5000.0
+SETTLED_EFFORT, YOUNG_EFFORT, YOUTH = 60.0, 500.0, 5000.0
 """Effort per new step: always, and on top of that at first, falling to half after `YOUTH` steps."""
+MATURE = 90.0
+"""A map whose nodes stand apart and have this many visits on average gets the settled effort alone."""
 RESTLESS_EFFORT, TANGLED_EFFORT = 200.0, 2000.0
 """Further effort while splits find look-alikes: on top of three times the above, or for a small map that overlaps."""
 CLOSE, OVERLAPPING, COINCIDING = 2.1, 1.7, 0.5
@@ -114,6 +117,10 @@ class Trainer:
             effort += TANGLED_EFFORT * (0.5 + 1.5 * SHORT_TAPE / (SHORT_TAPE + now))
         elif header["restless"]:
             effort = 3.0 * effort + RESTLESS_EFFORT
+        elif self._mature():
+            effort = SETTLED_EFFORT
+        elif progress.spacing > CLOSE:  # youth also ends with each node's first dozens of visits
+            effort = min(effort, SETTLED_EFFORT + YOUNG_EFFORT / (1.0 + header["visits"] / (12.0 * header["n_live"])))
         self._label(effort * (now - labelled))
         length = len(self.tape.steps)
         if length * 3 // 4 < now <= length < STEPS_PER_NODE * header["n_live"] and can_double(self.tape):
@@ -121,6 +128,10 @@ class Trainer:
         gap, swept = now - progress.reviewed_at, progress.replayed >= n_held(self.tape)
         if (swept and (header["restless"] or gap >= now // 16)) or gap >= max(REVIEW_GAP, length // 32):
             self._review()
+
+    def _mature(self) -> bool:
+        header = self.net.header[0]
+        return bool(header["visits"] > MATURE * header["n_live"] and self.progress.spacing > CLOSE + 0.3)
 
     def _searching(self) -> bool:
         """Tell whether the map is small, its nodes overlap, and splits still find more. That takes many sweeps."""
@@ -148,9 +159,12 @@ class Trainer:
         rebuild_grid(self.net)
         forget_outdated(self.make_room(0, 2 * BLOCK), self.tape, self.scratch.mass, *lists)
         self._split(lists)
-        progress.reviewed_at, progress.replayed, header["n_born"] = int(self.tape.clock[0]["now"]), 0, 0
-        period = 1 + header["n_numbers"] // 16 + (header["review"] > 16 and not header["restless"])
-        if header["review"] % period == 0:  # its cost grows with the square of the width
+        # The noise costs the square of the width to estimate: do so every few reviews, and as the data grow.
+        now, wide = int(self.tape.clock[0]["now"]), int(header["n_numbers"]) // 16
+        grown = (now**2).bit_length() > (progress.reviewed_at**2).bit_length()
+        period = 1 + wide + 2 * (header["review"] > 16 and not header["restless"])
+        progress.reviewed_at, progress.replayed, header["n_born"] = now, 0, 0
+        if header["review"] % period == 0 or (wide and grown):
             self._fit_noise()
         header["start_spread"] = 1.0 + np.count_nonzero(self.net.nodes["starts"] == 1.0)
         fit_mixture(self.net, self.scratch.mass)
@@ -167,7 +181,7 @@ class Trainer:
         """Merge duplicates, and then whatever it takes to fit the capacity. Return the visits as they are after."""
         net, header, progress = self.make_room(0, 0), self.net.header[0], self.progress
         lists, n_live, effort = review.list_visits(net, self.tape), int(header["n_live"]), header["effort"].item()
-        budget = (effort - progress.reviewed_effort) * (1.0 if header["restless"] else 2.0) + 5000.0
+        budget = (effort - progress.reviewed_effort) * (1.0 if header["restless"] else 1.5) + 5000.0
         budget = min(budget, 4e5 + 200.0 * n_live)
         review.merge_duplicates(net, self.tape, self.scratch, self._trellis, lists, (budget, self._heat()[1]))
         progress.reviewed_effort = header["effort"].item()
@@ -188,9 +202,8 @@ class Trainer:
     def _split(self, lists: review.VisitLists) -> None:
         header, progress, closest = self.net.header[0], self.progress, np.inf
         progress.spacing = noise.spacing(self.net)
-        budget = min(
-            max(progress.replayed, 4096) * (1.0 if header["restless"] else 0.5), max(2**17, len(self.tape.steps) // 2)
-        )
+        budget = max(progress.replayed, 4096) * (1.0 if header["restless"] else 0.5)
+        budget = min(budget, max(2**17, len(self.tape.steps) // 2))
         slots, n_visits = review.split_candidates(self.net, lists, budget)
         if len(slots):
             net = self.make_room(len(slots), int(n_visits.sum()))
