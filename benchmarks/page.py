@@ -1,8 +1,5 @@
 """docs/speed.md, made from saved results."""
 
-import os
-import platform
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
@@ -11,6 +8,7 @@ from typing import Any
 
 from benchmarks.report import Target
 from benchmarks.timing import REPEATS, SLICE
+from tnt_gym.experiments.targets import hardware
 
 _PEERS = ("gymnax", "jax", "minisom", "hmmlearn")
 _INTRODUCTION = """# Speed
@@ -61,9 +59,7 @@ def target_lines(targets: Iterable[Target]) -> list[str]:
 
 def machine() -> str:
     """Describe the hardware and the versions of the peers."""
-    cpuinfo = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    parts = [f"{os.cpu_count()} cores of {named[1] if named else platform.machine()}", platform.system()]
+    parts = [hardware()]
     for peer in _PEERS:
         with suppress(PackageNotFoundError):
             parts.append(f"{peer} {version(peer)}")

@@ -65,7 +65,7 @@ def train(trial: Trial, until: Callable[[Point], bool] = lambda point: False) ->
     it, and leaves out imports, construction, compiling and evaluation.
     """
     curve: list[Point] = []
-    clock = _Clock()
+    clock = Clock()
     with _set_up(trial) as (agent, counter, test_envs), event.install_listener("numba:compiler_lock", clock):
 
         def measure() -> int | None:
@@ -95,7 +95,7 @@ class _StepCounter(gym.Wrapper[Any, Any, Any, Any]):
         return self.env.step(action)
 
 
-class _Clock(event.Listener):
+class Clock(event.Listener):
     """CPU seconds since `start`, less the pauses. Numba pauses it while it compiles a kernel or loads one from disk."""
 
     def __init__(self) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numba.core import event
 
 import tnt_gym
-from tnt_gym.experiments.compare_trial import _Clock
+from tnt_gym.experiments.compare_trial import Clock
 from tnt_gym.experiments.planning_worlds import Score, World, informed_policy, play
 from tnt_gym.experiments.plugins import find_agent
 
@@ -60,7 +60,7 @@ def learning_curve(trial: Trial) -> list[Point]:
     agent, learn, score = (_planner if trial.rival is None else _rival)(trial)
     informed = informed_score(trial.world, trial.seed) if trial.rival else None
     curve: list[Point] = []
-    clock = _Clock()
+    clock = Clock()
     with event.install_listener("numba:compiler_lock", clock):
         clock.start()
         for checkpoint in trial.checkpoints:
