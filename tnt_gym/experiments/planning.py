@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from tnt_gym.experiments.pages import save_figure, save_text
 from tnt_gym.experiments.planning_report import curves_figure, report
 from tnt_gym.experiments.planning_trials import (
     CoverTrial,
@@ -17,7 +18,6 @@ from tnt_gym.experiments.planning_trials import (
 from tnt_gym.experiments.planning_worlds import World
 from tnt_gym.experiments.results import load_results, plain, save_results, versions
 from tnt_gym.experiments.trials import run_trials
-from tnt_gym.storage import atomic_write
 
 SEEDS = range(1000, 1005)
 WORLDS = {
@@ -101,9 +101,6 @@ def list_trials(worlds: dict[str, World], seeds: range, quick: bool) -> list[tup
 def present(out: Path) -> None:
     """Write the tables and the figure from the saved results."""
     saved: Any = load_results(out / "planning.json")
-    text, figure = report(saved["settings"], saved["results"]), curves_figure(saved["settings"], saved["results"])
-    with atomic_write(out / "planning.md") as file:
-        file.write(text.encode())
-    with atomic_write(out / "planning.png") as file:
-        figure.savefig(file, format="png", dpi=110)
+    save_text(out / "planning.md", report(saved["settings"], saved["results"]))
+    save_figure(out / "planning.png", curves_figure(saved["settings"], saved["results"]), 110)
     print(f"Wrote planning.md, planning.png and planning.json to {out}")

@@ -1,12 +1,13 @@
 """The tables and the figure of `tnt-gym reproduce planning`, made from its saved results."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from tnt_gym.experiments.pages import markdown_table
 from tnt_gym.experiments.planning_trials import NEAR, Point
 from tnt_gym.experiments.planning_worlds import Score
 
@@ -100,10 +101,6 @@ def _best_lengths(results: dict[str, Any], world: str) -> list[float]:
     return [Score(*score).mean_length for score in results["informed"][world]]
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
-
-
 def _spread(values: Any, form: str) -> str:
     return f"{np.median(values):{form}} ({np.min(values):{form}} to {np.max(values):{form}})"
 
@@ -122,7 +119,7 @@ def _scores(settings: dict[str, Any], results: dict[str, Any]) -> str:
             best = np.array([getattr(Score(*score), measure) for score in results["informed"][key]])
             ratio = _spread(ours / best, ".3f")
             rows.append([*lead, f"{name} per episode", _spread(ours, ".2f"), f"{np.median(best):.2f}", ratio])
-    return _table(["World", "Steps", "CPU s", "Measure", "Planner", "Informed", "Ratio"], rows)
+    return markdown_table(["World", "Steps", "CPU s", "Measure", "Planner", "Informed", "Ratio"], rows)
 
 
 def _races(settings: dict[str, Any], results: dict[str, Any]) -> str:
@@ -149,7 +146,9 @@ def _races(settings: dict[str, Any], results: dict[str, Any]) -> str:
                     _spread(shortest, ".2f"),
                 ]
             )
-    return _table(["World", "Agent", "Seeds there", "Steps", "CPU s", "× our steps", "× our CPU", "Best ratio"], rows)
+    return markdown_table(
+        ["World", "Agent", "Seeds there", "Steps", "CPU s", "× our steps", "× our CPU", "Best ratio"], rows
+    )
 
 
 def _wrapped(settings: dict[str, Any], results: dict[str, Any]) -> str:
@@ -162,10 +161,12 @@ def _wrapped(settings: dict[str, Any], results: dict[str, Any]) -> str:
         gain = f"{'' if cost.exact else '< '}{arrival(raw, levels).steps / cost.steps:.1f}"
         steps = [f"{'' if a.exact else '> '}{a.steps:,.0f} ({a.n_arrived} of {len(curves)})" for a in (cost, near)]
         rows.append([agent, steps[0], gain, steps[1]])
-    return _table(["Agent", "Steps (seeds there)", "× fewer", f"Steps to within {NEAR - 1:.0%} (seeds there)"], rows)
+    return markdown_table(
+        ["Agent", "Steps (seeds there)", "× fewer", f"Steps to within {NEAR - 1:.0%} (seeds there)"], rows
+    )
 
 
 def _cover(results: dict[str, Any]) -> str:
     ours, random = (np.array([row[name] or inf for row in results["cover"]]) for name in ("curiosity", "random"))
     row = [_spread(ours, ",.0f"), _spread(random, ",.0f"), _spread(ours / random, ".2f")]
-    return _table(["`explore`", "Random walk (median of nine in each maze)", "Ratio"], [row])
+    return markdown_table(["`explore`", "Random walk (median of nine in each maze)", "Ratio"], [row])
