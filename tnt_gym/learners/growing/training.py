@@ -1,6 +1,6 @@
 """The schedule of learning: label each new block, replay old ones, and now and then review the whole structure.
 
-Work is budgeted in units of effort that the kernels count, never in seconds, so a seed gives one model on any machine.
+Work is budgeted in units of effort that the kernels count, never in seconds, so the model does not depend on the load.
 """
 
 import warnings
@@ -112,6 +112,16 @@ class Trainer:
         now, labelled = self.tape.clock[["now", "labelled"]].item()
         if not labelled or (header["n_numbers"] and not header["n_axes"]):
             self._fit_noise()
+        self._label(self._effort_per_step(now) * (now - labelled))
+        length = len(self.tape.steps)
+        if length * 3 // 4 < now <= length < STEPS_PER_NODE * header["n_live"] and can_double(self.tape):
+            self.tape, self.net = doubled(self.tape), self.net._replace()  # trackers notice a new `net`
+        gap, swept = now - progress.reviewed_at, progress.replayed >= n_held(self.tape)
+        if (swept and (header["restless"] or gap >= now // 16)) or gap >= max(REVIEW_GAP, length // 32):
+            self._review()
+
+    def _effort_per_step(self, now: int) -> float:
+        header, progress = self.net.header[0], self.progress
         effort = SETTLED_EFFORT + YOUNG_EFFORT * YOUTH / (YOUTH + now)
         if self._searching():
             effort += TANGLED_EFFORT * (0.5 + 1.5 * SHORT_TAPE / (SHORT_TAPE + now))
@@ -121,13 +131,7 @@ class Trainer:
             effort = SETTLED_EFFORT
         elif progress.spacing > CLOSE:  # youth also ends with each node's first dozens of visits
             effort = min(effort, SETTLED_EFFORT + YOUNG_EFFORT / (1.0 + header["visits"] / (12.0 * header["n_live"])))
-        self._label(effort * (now - labelled))
-        length = len(self.tape.steps)
-        if length * 3 // 4 < now <= length < STEPS_PER_NODE * header["n_live"] and can_double(self.tape):
-            self.tape, self.net = doubled(self.tape), self.net._replace()  # trackers notice a new `net`
-        gap, swept = now - progress.reviewed_at, progress.replayed >= n_held(self.tape)
-        if (swept and (header["restless"] or gap >= now // 16)) or gap >= max(REVIEW_GAP, length // 32):
-            self._review()
+        return effort
 
     def _mature(self) -> bool:
         header = self.net.header[0]
