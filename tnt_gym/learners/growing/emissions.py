@@ -9,7 +9,17 @@ import numpy as np
 
 from tnt_gym.arrays import FloatArray
 from tnt_gym.compiling import kernel
-from tnt_gym.learners.growing.network import FAST, FIRST_AXIS, INLINE, NOWHERE, OFFSET, SHARPNESS, TIGHT, Network
+from tnt_gym.learners.growing.network import (
+    FAST,
+    FIRST_SYMBOL,
+    INLINE,
+    LEADING_AXES,
+    NOWHERE,
+    OFFSET,
+    SHARPNESS,
+    TIGHT,
+    Network,
+)
 
 FARTHEST = 1e7
 """Points are clipped to this many standard deviations, so that every cost is finite."""
@@ -34,12 +44,12 @@ def to_point(net: Network, row: FloatArray, point: FloatArray) -> None:
         point[len(net.lens) - 1 + factor] = row[header.n_numbers + factor]
 
 
-@kernel(**INLINE)
+@kernel(**INLINE, fastmath=FAST)
 def squared_distance(net: Network, slot: int, point: FloatArray) -> np.float32:
     """Return the squared distance from a node to a point, in units of the noise."""
     total = np.float32(0.0)
     for axis in range(net.header[0].n_axes):
-        gap = net.looks[FIRST_AXIS + axis, slot] - point[axis]
+        gap = net.centres[np.uint64(slot), axis] - point[axis]
         total += gap * gap
     return total
 
@@ -49,8 +59,7 @@ def symbol_cost(net: Network, slot: int, point: FloatArray) -> float:
     """Return the cost of the symbols in which a point differs from a node."""
     total = 0.0
     for factor in range(len(net.penalties)):
-        place = len(net.lens) - 1 + factor
-        if net.looks[FIRST_AXIS + place, slot] != point[place]:
+        if net.looks[FIRST_SYMBOL + factor, slot] != point[len(net.lens) - 1 + factor]:
             total += net.penalties[factor]
     return total
 
@@ -63,30 +72,30 @@ def cost_at(net: Network, slot: int, point: FloatArray, precision: float) -> flo
 
 
 @kernel(**TIGHT, fastmath=FAST)
-def cost_everywhere(net: Network, point: FloatArray, precision: float, costs: FloatArray) -> int:
-    """Fill `costs` with `cost_at` for all slots, in loops that vectorise, and return the cheapest."""
-    header, looks = net.header[0], net.looks
-    n_slots = header.n_slots
+def bound_costs(net: Network, point: FloatArray, precision: float, costs: FloatArray) -> int:
+    """Fill `costs` with `cost_at` for all slots, less the part of any axes past the leading ones. Return the lowest."""
+    header, looks, first_axis = net.header[0], net.looks, FIRST_SYMBOL + len(net.penalties)
+    n_slots, n_axes = header.n_slots, min(header.n_axes, LEADING_AXES)
     for slot in range(n_slots):
         costs[slot] = 0.0
-    for axis in range(0, header.n_axes - 3, 4):  # four at a time spares most loads and stores of `costs`
-        row = FIRST_AXIS + axis
+    for axis in range(0, n_axes - 3, 4):  # four at a time spares most loads and stores of `costs`
+        row = first_axis + axis
         rows = looks[row], looks[row + 1], looks[row + 2], looks[row + 3]
         values = point[axis], point[axis + 1], point[axis + 2], point[axis + 3]
         for slot in range(n_slots):
             a, b = rows[0][slot] - values[0], rows[1][slot] - values[1]
             c, d = rows[2][slot] - values[2], rows[3][slot] - values[3]
             costs[slot] += a * a + b * b + c * c + d * d
-    for axis in range(header.n_axes & ~3, header.n_axes):
-        centres, value = looks[FIRST_AXIS + axis], point[axis]
+    for axis in range(n_axes & ~3, n_axes):
+        centres, value = looks[first_axis + axis], point[axis]
         for slot in range(n_slots):
             costs[slot] += (centres[slot] - value) * (centres[slot] - value)
     sharpness, offset, scale = looks[SHARPNESS], looks[OFFSET], np.float32(precision)
     for slot in range(n_slots):
         costs[slot] = costs[slot] * sharpness[slot] * scale + offset[slot]
     for factor in range(len(net.penalties)):
-        place = len(net.lens) - 1 + factor
-        symbols, value, penalty = looks[FIRST_AXIS + place], point[place], np.float32(net.penalties[factor])
+        symbols, value = looks[FIRST_SYMBOL + factor], point[len(net.lens) - 1 + factor]
+        penalty = np.float32(net.penalties[factor])
         for slot in range(n_slots):
             costs[slot] += penalty if symbols[slot] != value else np.float32(0.0)
     ranks = costs.view(np.int32)  # non-negative floats order as their bits do, and an integer minimum vectorises
@@ -111,7 +120,9 @@ def refresh_look(net: Network, slot: int) -> None:
     net.looks[OFFSET, slot] = 0.5 * n_axes * math.log1p(1.0 / visits)
     if node.visits > 0.0:
         for axis in range(n_axes):
-            net.looks[FIRST_AXIS + axis, slot] = coordinate(net.lens, axis, net.sums[slot], 1.0 / visits)
+            net.centres[slot, axis] = coordinate(net.lens, axis, net.sums[slot], 1.0 / visits)
+    for axis in range(min(n_axes, LEADING_AXES)):
+        net.looks[FIRST_SYMBOL + len(net.penalties) + axis, slot] = net.centres[slot, axis]
 
 
 @kernel
@@ -124,5 +135,17 @@ def refresh_looks(net: Network) -> None:
 @kernel(**INLINE)
 def look_of(net: Network, slot: int, point: FloatArray) -> None:
     """Fill `point` with what a node shows."""
-    for place in range(len(point)):
-        point[place] = net.looks[FIRST_AXIS + place, slot]
+    for axis in range(net.centres.shape[1]):
+        point[axis] = net.centres[slot, axis]
+    for factor in range(len(net.penalties)):
+        point[net.centres.shape[1] + factor] = net.looks[FIRST_SYMBOL + factor, slot]
+
+
+@kernel(**INLINE)
+def set_look(net: Network, slot: int, point: FloatArray) -> None:
+    """Make a live node that has no visits show `point`."""
+    for axis in range(net.centres.shape[1]):
+        net.centres[slot, axis] = point[axis]
+    for factor in range(len(net.penalties)):
+        net.looks[FIRST_SYMBOL + factor, slot] = point[net.centres.shape[1] + factor]
+    refresh_look(net, slot)

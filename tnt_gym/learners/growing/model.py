@@ -9,7 +9,7 @@ from gymnasium import Space
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.checks import whole_number
 from tnt_gym.learners.base import MAX_NODES, Learner
-from tnt_gym.learners.growing.network import scratch_for
+from tnt_gym.learners.growing.network import scratch_for, symbols_of
 from tnt_gym.learners.growing.recordings import filter_recording, smooth_recording
 from tnt_gym.learners.growing.saving import load_arrays, to_arrays
 from tnt_gym.learners.growing.streams import new_streams
@@ -139,7 +139,7 @@ class GrowingTNT(Learner):
     def _prototype_rows(self) -> FloatArray:
         net = self.trainer.net
         slots = np.flatnonzero(net.nodes["established"])
-        symbols = net.looks[len(net.looks) - len(net.penalties) :, slots].T
+        symbols = symbols_of(net)[:, slots].T
         spread = self.observations.spread(np.hstack((net.sums[slots] / net.nodes["visits"][slots, None], symbols)))
         rows = np.zeros((self.n_ids, spread.shape[1]), spread.dtype)
         rows[net.nodes["id"][slots]] = spread

@@ -19,8 +19,10 @@ FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 MAX_AXES = 32
 """Numbers are compared along at most this many whitened axes."""
-SHARPNESS, OFFSET, FIRST_AXIS = 0, 1, 2
-"""Rows of `Network.looks`; the symbols follow the axes."""
+LEADING_AXES = 8
+"""A search of all nodes reads this many axes, and the others only at the nodes that are still in the running."""
+SHARPNESS, OFFSET, FIRST_SYMBOL = 0, 1, 2
+"""Rows of `Network.looks`; the leading axes follow the symbols."""
 NOWHERE = 1e30
 """The cost of a free slot."""
 
@@ -82,7 +84,9 @@ class Network(NamedTuple):
     nodes: Any
     """A NODE per slot."""
     looks: FloatArray
-    """(2 + axes + symbols, slots): what each node shows, in the layout that a search of all slots reads fastest."""
+    """(2 + symbols + leading axes, slots): what each node shows, laid out for a search of all slots."""
+    centres: FloatArray
+    """(slots, axes): where each node lies, laid out for reading one node."""
     sums: FloatArray
     """(slots, numbers): the sum of the numbers seen at each node, in the user's units."""
     rows: Any
@@ -115,9 +119,14 @@ class Scratch(NamedTuple):
 def scratch_for(net: Network) -> Scratch:
     """Return working memory that fits `net`."""
     n_slots = len(net.nodes) + 1
-    point = np.zeros(len(net.looks) - FIRST_AXIS, np.float32)
+    point = np.zeros(net.centres.shape[1] + len(net.penalties), np.float32)
     costs, near = np.zeros(n_slots, np.float32), np.zeros(n_slots, np.int64)
     return Scratch(point, np.zeros(n_slots), costs, near, np.zeros(1), np.zeros(n_slots, CANDIDATE))
+
+
+def symbols_of(net: Network) -> FloatArray:
+    """Return a view (factors, slots) of the symbols that the nodes show."""
+    return net.looks[FIRST_SYMBOL : FIRST_SYMBOL + len(net.penalties)]
 
 
 def empty_network(n_moves: int, n_numbers: int, n_symbols: int) -> Network:
@@ -129,7 +138,8 @@ def empty_network(n_moves: int, n_numbers: int, n_symbols: int) -> Network:
     return Network(
         header,
         np.zeros(0, NODE),
-        np.zeros((FIRST_AXIS + n_axes + n_symbols, 0), np.float32),
+        np.zeros((FIRST_SYMBOL + n_symbols + min(n_axes, LEADING_AXES), 0), np.float32),
+        np.zeros((0, n_axes), np.float32),
         np.zeros((0, n_numbers)),
         np.zeros(0, ROW),
         np.zeros(0, EDGE),
@@ -152,6 +162,7 @@ def with_room(net: Network, new_nodes: int, new_steps: int) -> Network:
         net = net._replace(
             nodes=extended(net.nodes, n_slots),
             looks=looks,
+            centres=extended(net.centres, n_slots),
             sums=extended(net.sums, n_slots),
             rows=extended(net.rows, n_slots * (int(header["n_moves"]) + 1)),
         )

@@ -4,7 +4,7 @@ import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
-from tnt_gym.learners.growing.network import FAST, FIRST_AXIS, Network
+from tnt_gym.learners.growing.network import FAST, LEADING_AXES, Network, symbols_of
 from tnt_gym.learners.growing.tape import Tape
 from tnt_gym.learners.growing.transitions import edge_list
 
@@ -133,6 +133,8 @@ def fit_lens(net: Network, tape: Tape, crowded: bool) -> None:
     if len(scatter.varying):
         axes = scatter.standard_axes() if continuum else scatter.noise_axes(1.0 if crowded else 0.4)
         axes = axes[:, : len(net.lens) - 1]
+        if axes.shape[1] > LEADING_AXES:  # a turn keeps all distances, and this one lets a search rule most nodes out
+            axes = axes @ np.linalg.eigh(axes.T @ scatter.signal @ axes)[1][:, ::-1]
         header["n_axes"] = axes.shape[1]
         net.lens[0], net.lens[1 : 1 + axes.shape[1], scatter.varying] = scatter.origin, axes.T / scatter.units
 
@@ -184,7 +186,7 @@ def fit_penalties(net: Network, tape: Tape, symbol_sizes: IntArray, least: float
     places = recent_places(tape, 16_384)
     places = places[tape.steps["slot"][places] >= 0]
     steps = tape.steps[places]
-    differs = tape.rows[places, -n_symbols:] != net.looks[-n_symbols:, steps["slot"]].T
+    differs = tape.rows[places, -n_symbols:] != symbols_of(net)[:, steps["slot"]].T
     later = np.flatnonzero((steps["back"] > 0) & (steps["back"] <= np.arange(len(steps))))
     earlier = later - steps["back"][later]
     ends, amounts = edge_list(net)
@@ -213,9 +215,9 @@ def spacing(net: Network) -> float:
         return 0.0
     some = np.arange(0, len(slots), 1 + len(slots) // 32)
     squares = np.zeros((len(some), len(slots)))
-    for values in net.looks[FIRST_AXIS : FIRST_AXIS + net.header[0]["n_axes"], slots]:
+    for values in net.centres[slots, : net.header[0]["n_axes"]].T:
         squares += (values[some, None] - values) ** 2
-    for symbols, penalty in zip(net.looks[FIRST_AXIS + len(net.lens) - 1 :, slots], net.penalties, strict=True):
+    for symbols, penalty in zip(symbols_of(net)[:, slots], net.penalties, strict=True):
         squares += 2.0 * penalty * (symbols[some, None] != symbols)
     nearest = np.partition(squares, 1, axis=1)[:, 1]
     return float(np.sqrt(np.sort(nearest)[int(0.7 * len(nearest))]))  # past the median, which duplicates pull down

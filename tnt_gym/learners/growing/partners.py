@@ -8,8 +8,8 @@ from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
 from tnt_gym.learners.growing.emissions import look_of, squared_distance, symbol_cost
 from tnt_gym.learners.growing.merging import NODE_WORTH
-from tnt_gym.learners.growing.neighbours import find_near
-from tnt_gym.learners.growing.network import FAST, FIRST_AXIS, MAX_AXES, NOWHERE, TIGHT, Network, Scratch, scramble
+from tnt_gym.learners.growing.neighbours import complete_cost, find_near, list_all
+from tnt_gym.learners.growing.network import FAST, FIRST_SYMBOL, MAX_AXES, NOWHERE, TIGHT, Network, Scratch, scramble
 from tnt_gym.learners.growing.transitions import row_index
 
 SKETCH = MAX_AXES
@@ -23,9 +23,10 @@ def sketch_nodes(net: Network, depth: int) -> FloatArray:
     own = np.zeros((header.n_slots, SKETCH), np.float32)
     for slot in range(header.n_slots):
         for axis in range(header.n_axes):
-            own[slot, axis] = net.looks[FIRST_AXIS + axis, slot]
+            own[slot, axis] = net.centres[slot, axis]
         for factor in range(len(net.penalties)):
-            bits = scramble(int(net.looks[len(net.looks) - 1 - factor, slot]) + (factor << 32) + (header.review << 40))
+            symbol = int(net.looks[FIRST_SYMBOL + len(net.penalties) - 1 - factor, slot])
+            bits = scramble(symbol + (factor << 32) + (header.review << 40))
             for place in range(SKETCH):
                 own[slot, place] += (((bits >> place) & 1) - 0.5) * (4.0 / math.sqrt(SKETCH))
     earlier, change = own.copy(), np.zeros(SKETCH, np.float32)
@@ -71,7 +72,8 @@ def find_partners(
         slot, offers[n, 1], gaps[n] = offers[n, 0], -1, 1e30
         a, farthest = net.nodes[slot].visits, NOWHERE
         look_of(net, slot, scratch.point)
-        n_near, _ = find_near(net, scratch, 1.0, NOWHERE if forced else 7.0 + 2.0 * NODE_WORTH / a + header.n_axes)
+        margin = 7.0 + 2.0 * NODE_WORTH / a + header.n_axes
+        n_near = list_all(net, scratch) if forced else find_near(net, scratch, 1.0, margin)[0]
         for other in scratch.near[:n_near]:
             if scratch.costs[other] > farthest:
                 continue
@@ -79,6 +81,8 @@ def find_partners(
             if b < a or (b == a and other <= slot) or (net.nodes[other].sheltered > header.review and not forced):
                 continue
             if forced:  # all nodes are near, so pass over those that look much less alike than this one
+                if complete_cost(net, scratch, other, 1.0) > farthest:
+                    continue
                 farthest = min(farthest, 2.0 * scratch.costs[other] + header.n_axes)
             gap = np.float32(0.0)
             for place in range(SKETCH):

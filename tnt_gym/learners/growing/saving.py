@@ -9,7 +9,7 @@ from tnt_gym.learners.base import MAX_NODES, SKIP
 from tnt_gym.learners.growing.clones.saving import load_search, search_to_arrays
 from tnt_gym.learners.growing.emissions import refresh_looks
 from tnt_gym.learners.growing.neighbours import rebuild_grid
-from tnt_gym.learners.growing.network import MAX_AXES, NOWHERE
+from tnt_gym.learners.growing.network import MAX_AXES, NOWHERE, symbols_of
 from tnt_gym.learners.growing.schedule import Progress
 from tnt_gym.learners.growing.tape import UNLINKED, can_double, doubled
 from tnt_gym.learners.growing.training import Trainer
@@ -47,7 +47,7 @@ def to_arrays(trainer: Trainer) -> dict[str, Any]:
         **{f"progress_{name}": np.array(value) for name, value in asdict(trainer.progress).items()},
         **{f"node_{name}": net.nodes[name][:n_slots] for name in _NODE},
         "node_sums": np.where(live, net.sums[:n_slots], 0.0),
-        "node_symbols": net.looks[len(net.looks) - len(net.penalties) :, :n_slots].T.astype(np.int64),
+        "node_symbols": symbols_of(net)[:, :n_slots].T.astype(np.int64),
         "freed_ids": net.freed_ids.take(header["first_freed"] + np.arange(header["n_freed"]), mode="wrap"),
         "lens": net.lens,
         "penalties": net.penalties,
@@ -105,7 +105,7 @@ def _load_nodes(trainer: Trainer, arrays: dict[str, Any]) -> None:
     net.sums[:n_slots] = take(arrays, "node_sums", np.float64, net.sums[:n_slots].shape, -1e120, 1e120)
     symbols = take(arrays, "node_symbols", np.int64, (n_slots, len(sizes)), 0)
     _require(symbols < sizes, "a symbol is outside its space")
-    net.looks[len(net.looks) - len(sizes) :, :n_slots] = symbols.T
+    symbols_of(net)[:, :n_slots] = symbols.T
     net.lens[:] = take(arrays, "lens", np.float64, net.lens.shape, -1e180, 1e180)
     _require(np.abs(net.lens[0]) <= 1e101, "its origin is out of range")
     net.penalties[:] = take(arrays, "penalties", np.float64, net.penalties.shape, 0, 100)

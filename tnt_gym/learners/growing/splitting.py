@@ -13,7 +13,7 @@ from tnt_gym.compiling import kernel
 from tnt_gym.learners.growing.classes import Visits, choose_visits, guess_classes, refine_classes
 from tnt_gym.learners.growing.emissions import look_of, to_point
 from tnt_gym.learners.growing.identity import TRIAL, add_node
-from tnt_gym.learners.growing.network import FIRST_AXIS, INLINE, TIGHT, Network, scramble, uniform
+from tnt_gym.learners.growing.network import FIRST_SYMBOL, INLINE, TIGHT, Network, scramble, uniform
 from tnt_gym.learners.growing.tape import Tape, label_after, label_before, place_of, relabel, step_at
 
 SAMPLE = 8192
@@ -49,7 +49,7 @@ def _origin(net: Network, tape: Tape, point: FloatArray, time: int, depth: int) 
     if depth == BY_PLACE and first != time:
         to_point(net, tape.rows[place_of(tape, first)], point)
         for axis in range(min(net.header[0].n_axes, 3)):
-            code += scramble(((axis + 1) << 32) + int(np.floor(point[axis] - net.looks[FIRST_AXIS + axis, slot])))
+            code += scramble(((axis + 1) << 32) + int(np.floor(point[axis] - net.centres[slot, axis])))
     return code + slot
 
 
@@ -83,7 +83,7 @@ def _describe(net: Network, tape: Tape, visits: Visits, point: FloatArray, times
 def _adopt_symbols(net: Network, tape: Tape, slot: int, times: IntArray) -> None:
     """Give a node each symbol that most of its visits show (by Boyer and Moore's vote)."""
     for factor in range(len(net.penalties)):
-        look, column = FIRST_AXIS + len(net.lens) - 1 + factor, net.header[0].n_numbers + factor
+        look, column = FIRST_SYMBOL + factor, net.header[0].n_numbers + factor
         symbol, lead = np.float64(net.looks[look, slot]), 1
         for time in times:
             if step_at(tape, time).slot == slot:

@@ -23,6 +23,7 @@ from tnt_gym.learners.growing.identity import has_free_id
 from tnt_gym.learners.growing.neighbours import find_near
 from tnt_gym.learners.growing.network import (
     FAST,
+    FIRST_SYMBOL,
     FROM_PYTHON,
     INLINE,
     SHARPNESS,
@@ -173,7 +174,7 @@ def _add_prototype(net: Network, offsets: IntArray, slot: int, weight: float, ro
     for feature in range(net.header[0].n_numbers):
         row[feature] += weight * net.sums[slot, feature] / net.nodes[slot].visits
     for factor in range(len(offsets)):
-        row[offsets[factor] + int(net.looks[len(net.looks) - len(offsets) + factor, slot])] += weight
+        row[offsets[factor] + int(net.looks[FIRST_SYMBOL + factor, slot])] += weight
 
 
 @kernel(**FROM_PYTHON)

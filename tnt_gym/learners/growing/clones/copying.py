@@ -5,7 +5,7 @@ import numpy as np
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.growing.clones.lanes import LANES
 from tnt_gym.learners.growing.clones.rival import PASSAGE, Rival, can_be_scored, costs_at, teaches
-from tnt_gym.learners.growing.network import FIRST_AXIS, Network
+from tnt_gym.learners.growing.network import Network, symbols_of
 from tnt_gym.learners.growing.tape import Tape
 
 MAX_BUNDLES, MAX_BLOCKS = 32, 1024
@@ -29,7 +29,7 @@ def copy_network(net: Network, tape: Tape) -> Rival | None:
     n_nodes = int(np.count_nonzero(shares > RARE_NODE))
     if not 0 < n_nodes**2 * n_moves <= MAX_BLOCKS * LANES**2:
         return None
-    looks = np.hstack((net.sums[slots] / visits[slots, None], net.looks[FIRST_AXIS + len(net.lens) - 1 :, slots].T))
+    looks = np.hstack((net.sums[slots] / visits[slots, None], symbols_of(net)[:, slots].T))
     costs, homes = costs_at(net, looks[:n_nodes], looks), np.zeros(len(visits), np.int64)
     homes[slots] = np.append(np.arange(n_nodes), costs[:, n_nodes:].argmin(axis=0))
     leaders = _leaders(costs[:, :n_nodes], shares[:n_nodes])
