@@ -133,12 +133,13 @@ def test_an_env_swapped_in_later_is_not_trusted_for_the_first_ones_promise():
     assert info["tnt"]["observation"][2] == 1
 
 
-@pytest.mark.parametrize("env_id", ["NoisyMaze-5x5-v0", "AliasedRoom-v0"])
-def test_the_grid_worlds_keep_their_promise_to_reuse_no_buffer(env_id):
-    env, kept, copies = gym.make(env_id, goal=None), [], []
+@pytest.mark.parametrize("env_id", ["NoisyMaze-5x5-v0", "AliasedRoom-v0", "DualSensorMotor-v0"])
+def test_our_envs_keep_their_promise_to_reuse_no_buffer(env_id):
+    env, kept, copies = gym.make(env_id), [], []
     env.reset(seed=0)
-    for step in range(600):
-        kept.append(env.step(step % 4))
+    env.action_space.seed(0)
+    for _ in range(600):
+        kept.append(env.step(env.action_space.sample()))
         copies.append(copy.deepcopy(kept[-1]))
     assert env.never_reuses_buffers and data_equivalence(kept, copies, exact=True)
 

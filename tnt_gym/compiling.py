@@ -11,6 +11,14 @@ from typing import Any
 
 import numba
 
+# Kernels that allocate nothing do without reference counts, which would cost more than their arithmetic.
+FROM_PYTHON: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
+EACH_STEP: dict[str, Any] = {**FROM_PYTHON, "nogil": False}
+"""For kernels so short that giving up the GIL would double their cost."""
+TIGHT: dict[str, Any] = {**FROM_PYTHON, "no_cpython_wrapper": True}
+"""For kernels that only other kernels call."""
+INLINE: dict[str, Any] = {**TIGHT, "forceinline": True}
+
 _COMPILED = re.compile(rb"@(kernel|intrinsic)")
 
 
@@ -37,7 +45,23 @@ def entry_point(compiled: Any, *types: Any) -> Callable[[], Any]:
     return cache(partial(compiled.compile, types))
 
 
+def entry_by_dtype(compiled: Any, dtypes: tuple[str, ...], *types: Any, layout: str = "A") -> Callable[[Any], Any]:
+    """Like `entry_point`, for a kernel that takes a flat array first. The getter takes that array's dtype.
+
+    For any but these `dtypes` it gives a function that returns False, as the kernel must for values that it refuses.
+    """
+
+    @cache
+    def entry(dtype: Any) -> Any:
+        if dtype not in dtypes:
+            return lambda *_: False
+        return compiled.compile((numba.types.Array(numba.from_dtype(dtype), 1, layout), *types))
+
+    return entry
+
+
 @cache
 def _fingerprint(folder: Path) -> str:
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(b"".join(source for source in sources if _COMPILED.search(source))).hexdigest()[:12]
+    kernels = b"".join(source for source in sources if _COMPILED.search(source))
+    return hashlib.sha256(kernels + repr((EACH_STEP, INLINE)).encode()).hexdigest()[:12]

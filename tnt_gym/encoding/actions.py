@@ -1,7 +1,7 @@
 """Actions of any space as small whole numbers."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import accumulate, product
 from math import prod
 from operator import index
 from typing import Any
@@ -12,13 +12,16 @@ from numba import float64
 from numpy import empty, int64, ndarray
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import entry_point, kernel
-from tnt_gym.encoding.parts import FEW, Part, Structure, copier
+from tnt_gym.compiling import EACH_STEP, entry_by_dtype, kernel
+from tnt_gym.encoding.parts import NUMBERS, SYMBOLS, Part, Structure
+from tnt_gym.encoding.writing import MAX_MAGNITUDE
 
 MAX_CODES = 1024
 MAX_DIMENSIONS = 4096
 
 _MAX_DIRECTIONS = 15
+_FEW = 128  # Python checks up to this many codes faster than NumPy
+_LOW, _HIGH, _PLACE_VALUE, _CLIPPED, _FIRST_POINT = range(5)  # rows of the table
 _UNBOUNDED = 1e30  # envs write the largest float32 for "no bound"
 
 
@@ -32,9 +35,8 @@ class ActionCodec:
     def __init__(self, space: Space[Any]) -> None:
         self._structure = Structure(space, "action")
         parts = self._structure.parts
-        for part in parts:
-            if not part.numeric:
-                raise ValueError(f"{part.name} is a {type(part.space).__name__} space, which holds no numbers")
+        for name, other in self._structure.others.items():
+            raise ValueError(f"{name} is a {type(other).__name__} space, which holds no numbers")
         if (size := sum(part.size for part in parts)) > MAX_DIMENSIONS:
             raise ValueError(f"an action has {size:,} dimensions; the limit is {MAX_DIMENSIONS:,}")
         self._finite = [part for part in parts if _is_finite(part)]
@@ -47,6 +49,11 @@ class ActionCodec:
                 f"the action space {space} has more than {MAX_CODES:,} distinct actions, which is the limit"
             )
         self._place_values = self.n // np.cumprod(np.array(counts, np.int64))
+        self._table = _code_table(self._place_values, self._codebook)
+        order = self._finite + self._continuous
+        forms = [SYMBOLS] * len(self._finite) + [NUMBERS] * len(self._continuous)
+        self._places = list(zip(order, forms, accumulate((part.size for part in order), initial=0), strict=False))
+        self._size = size
         self._first = int(space.start) if isinstance(space, spaces.Discrete) else None
         self.own_codes = frozenset(range(self.n) if self._first == 0 else ())
         """The whole numbers that are actions and their own codes."""
@@ -61,20 +68,25 @@ class ActionCodec:
             except TypeError:
                 pass  # the general path names the fault
         elif type(action) is ndarray and action.shape == self._box_shape:
-            numbers = empty(action.size)
-            if copier(action.dtype)(action.ravel(), numbers):
-                return _compiled_nearest()(self._codebook.table, numbers)
-        return int(self._codes(self._structure.split(action), ()))
+            flat = action if action.ndim == 1 else action.ravel()
+            if code := _coder(flat.dtype)(flat, self._table):
+                return code - 1
+        row = self._rows(self._structure.split(action), (), 1)
+        return _coder(row.dtype)(row, self._table) - 1
 
     def encode_many(self, actions: Any) -> IntArray:
         """Return the codes of an array, a sequence of actions, or Gymnasium's batch of them."""
         if self._first is not None and type(actions) is ndarray and actions.ndim:
-            few = actions.ndim == 1 and actions.dtype.kind == "i" and len(actions) <= FEW
+            few = actions.ndim == 1 and actions.dtype.kind == "i" and len(actions) <= _FEW
             if few and self.own_codes.issuperset(actions.tolist()):
                 return actions.astype(int64)
-            return self._finite[0].symbols(actions, (len(actions),)).ravel()
         values, count = self._structure.split_many(actions)
-        return self._codes(values, (count,))
+        rows = self._rows(values, (count,), count)
+        if self._first is not None:
+            return rows.astype(int64)
+        codes = empty(count, int64)
+        _code_all(rows.reshape(count, self._size), self._table, codes)
+        return codes
 
     def decode(self, code: int) -> Any:
         """Return a new action, inside the space, that has this code."""
@@ -90,13 +102,12 @@ class ActionCodec:
             values[part], point = point[: part.size], point[part.size :]
         return self._structure.join([_as_value(part, values[part]) for part in self._structure.parts])
 
-    def _codes(self, values: Sequence[Any], lead: tuple[int, ...]) -> Any:
-        codes: Any = 0
-        if self._finite:
-            codes = _joined([part.symbols(values[part.position], lead) for part in self._finite]) @ self._place_values
-        if self._continuous:
-            codes += self._codebook.nearest(_joined([p.numbers(values[p.position], lead) for p in self._continuous]))
-        return codes
+    def _rows(self, values: Sequence[Any], lead: tuple[int, ...], count: int) -> FloatArray:
+        """Return flat rows of the checked symbols, and then the continuous numbers."""
+        rows = empty(count * self._size)
+        for part, form, first in self._places:
+            part.write(values[part.position], lead, form, rows, first, self._size)
+        return rows
 
 
 class _Codebook:
@@ -114,42 +125,47 @@ class _Codebook:
         middle, radius = (low + high) / 2, np.where(free, (high - low) / 2, 1)
         self.points: FloatArray = np.where(signs < 0, low, np.where(signs > 0, high, middle))
         # With z = (action - middle) / radius, the nearest point has the largest z·signs - ½|signs|².
-        weights = signs / radius
-        offsets = weights @ middle + (signs**2).sum(axis=1) / 2
-        self.table: FloatArray = np.column_stack((np.vstack((low, high, weights)), np.append((0, 0), offsets))).copy()
-        """Rows of the low bounds, the high bounds, and each point's weights followed by its offset."""
-
-    def nearest(self, actions: FloatArray) -> IntArray:
-        """Return the code of each finite action (..., dimensions)."""
-        codes = np.empty(actions.shape[:-1], np.int64)
-        flat = actions.astype(np.float64, order="C").reshape(codes.size, actions.shape[-1])
-        _nearest_all(self.table, flat, codes.ravel())
-        return codes
+        self.low, self.high, self.weights = low, high, signs / radius
+        self.offsets = self.weights @ middle + (signs**2).sum(axis=1) / 2
 
 
-@kernel(fastmath={"reassoc"}, _nrt=False, nogil=False)
-def _nearest(table: FloatArray, action: FloatArray) -> int:
-    """Clip a finite action in place, and return the nearest point of `_Codebook.table`."""
-    for i in range(len(action)):
-        action[i] = min(max(action[i], table[0, i]), table[1, i])
+def _code_table(place_values: IntArray, codebook: _Codebook) -> FloatArray:
+    """Return all that `_code` needs, with a column for each number of a row and a last one for the offsets."""
+    table = np.zeros((_FIRST_POINT + len(codebook.points), len(place_values) + len(codebook.low) + 1))
+    symbols, numbers = table[:, : len(place_values)], table[:, len(place_values) : -1]
+    symbols[_PLACE_VALUE] = place_values
+    numbers[_LOW], numbers[_HIGH], numbers[_FIRST_POINT:] = codebook.low, codebook.high, codebook.weights
+    table[_FIRST_POINT:, -1] = codebook.offsets
+    return table
+
+
+@kernel(**EACH_STEP, fastmath={"reassoc"})
+def _code(row: FloatArray, table: FloatArray) -> int:
+    """Return 1 more than the code of a row, or 0 if it is not finite. Threads can share `table`: it keeps the GIL."""
+    code = 1
+    for i in range(len(row)):
+        if not abs(row[i]) <= MAX_MAGNITUDE:
+            return 0
+        code += int(row[i] * table[_PLACE_VALUE, i])
+        table[_CLIPPED, i] = min(max(row[i], table[_LOW, i]), table[_HIGH, i])
     best, best_score = 0, -np.inf
-    for point in range(len(table) - 2):
+    for point in range(len(table) - _FIRST_POINT):
         score = 0.0
-        for i in range(len(action)):
-            score += action[i] * table[2 + point, i]
-        score -= table[2 + point, len(action)]
+        for i in range(len(row)):
+            score += table[_CLIPPED, i] * table[_FIRST_POINT + point, i]
+        score -= table[_FIRST_POINT + point, len(row)]
         if score > best_score:
             best, best_score = point, score
-    return best
+    return code + best
 
 
-_compiled_nearest = entry_point(_nearest, float64[:, ::1], float64[::1])
+_coder = entry_by_dtype(_code, ("f4", "f8"), float64[:, ::1])
 
 
-@kernel
-def _nearest_all(table: FloatArray, actions: FloatArray, codes: IntArray) -> None:
+@kernel(**EACH_STEP)
+def _code_all(rows: FloatArray, table: FloatArray, codes: IntArray) -> None:
     for n in range(len(codes)):
-        codes[n] = _nearest(table, actions[n])
+        codes[n] = _code(rows[n], table) - 1
 
 
 def _signs(dimensions: int) -> FloatArray:
@@ -171,10 +187,6 @@ def _is_finite(part: Part) -> bool:
         return part.symbolic
     bounds = zip(part.space.low.ravel().tolist(), part.space.high.ravel().tolist(), strict=True)
     return prod(high - low + 1 for low, high in bounds) <= MAX_CODES
-
-
-def _joined(arrays: list[Any]) -> Any:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=-1)
 
 
 def _as_value(part: Part, flat: Any) -> Any:

@@ -10,8 +10,9 @@ from gymnasium import Space, spaces
 from numpy import empty, ndarray
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.encoding.parts import Part, Structure, copier
+from tnt_gym.encoding.parts import NUMBERS, ONE_HOT, SYMBOLS, Part, Structure
 from tnt_gym.encoding.reduction import Cosines, reducer
+from tnt_gym.encoding.writing import number_writer
 
 MAX_NUMBERS = 128
 MAX_FACTORS = 32
@@ -21,7 +22,6 @@ MAX_SIZE = 2**23
 """The most values in one observation: more than a 1920×1080 colour image has."""
 
 _MAX_REDUCERS = 4
-_BYTE = np.dtype(np.uint8)
 _CHUNK = 2**19  # values converted at once, so that a long recording of images is never copied whole
 
 
@@ -45,62 +45,46 @@ class ObservationCodec:
         self._parts = parts
         self._coders: list[_Numbers | _Symbols] = [*self._numbers, *self._symbols]
 
-        self.n_numbers = sum(group.reducer.width for group in self._numbers)
+        self.n_numbers = sum(group.width for group in self._numbers)
         self.symbol_sizes: IntArray = np.array([size for coder in self._symbols for size in coder.sizes], np.int64)
         self.width = self.n_numbers + len(self.symbol_sizes)
         self.flat_size = sum(_flat_size(part) for part in parts)
         """The length of a decoded row."""
 
         self._size = sum(group.size for group in self._numbers) + len(self.symbol_sizes)
-        self._columns = _slices(
-            [group.reducer.width for group in self._numbers] + [len(c.sizes) for c in self._symbols]
-        )
+        self._firsts = list(zip(self._coders, accumulate((c.width for c in self._coders), initial=0), strict=False))
         self._spread_columns = _slices(
-            [group.reducer.width for group in self._numbers] + [sum(coder.sizes) for coder in self._symbols]
+            [group.width for group in self._numbers] + [sum(coder.sizes) for coder in self._symbols]
         )
-        self._number_columns = list(zip(self._numbers, self._columns, strict=False))
-        self._symbol_columns = [  # NumPy sets one item much faster than a slice of one
-            (coder, columns.start if coder.is_scalar else columns)
-            for coder, columns in zip(self._symbols, self._columns[len(self._numbers) :], strict=True)
-        ]
         self._is_vector = isinstance(space, spaces.Box) and space.shape == (self.n_numbers,)
         self._vector_shape = (self.n_numbers,)
-        self._is_symbol = isinstance(space, spaces.Discrete) and self.width == 1
 
     def encode(self, observation: Any, row: FloatArray | None = None) -> FloatArray:
         """Return a row (width,), or raise `ValueError`. It is a new array unless `row` is given to be filled."""
+        width = self.width
         if row is None:
-            row = empty(self.width)
-        if self._is_vector:
-            plain = type(observation) is ndarray and observation.shape == self._vector_shape
-            if plain and copier(observation.dtype)(observation, row):
-                return row
-        elif self._is_symbol:
-            row[0] = self._symbols[0].encode_one(observation)
-            return row
-        values = self._structure.split(observation)
-        for group, columns in self._number_columns:
-            group.fill(values, row[columns])
-        for coder, column in self._symbol_columns:
-            row[column] = coder.encode_one(values[coder.part.position])
+            row = empty(width)
+        plain = self._is_vector and type(observation) is ndarray and observation.shape == self._vector_shape
+        if not (plain and number_writer(observation.dtype)(observation, width, row, 0, width)):
+            values = self._structure.split(observation)
+            for coder, first in self._firsts:
+                coder.write(values, (), row, first, width)
         return row
 
     def encode_many(self, observations: Any) -> FloatArray:
         """Return rows (count, width), given an array, a sequence of observations, or Gymnasium's batch of them."""
         if self._is_vector and type(observations) is ndarray and observations.ndim:
             rows = empty((len(observations), self.width))
-            if observations.shape == rows.shape and copier(observations.dtype)(observations.ravel(), rows.ravel()):
-                return rows
-            return self._parts[0].numbers(observations, (len(observations),)).astype(np.float64, order="C")
-        columns_of_parts, count = self._structure.split_many(observations)
+            self._parts[0].write(observations, (len(rows),), NUMBERS, rows.ravel(), 0, self.width)
+            return rows
+        columns, count = self._structure.split_many(observations)
         rows = np.empty((count, self.width))
         length = max(1, _CHUNK // self._size)
         for start in range(0, count, length):
-            chunk, values = rows[start : start + length], columns_of_parts
-            if count > length:
-                values = [None if column is None else _cut(column, start, length) for column in columns_of_parts]
-            for coder, columns in zip(self._coders, self._columns, strict=True):
-                chunk[:, columns] = coder.encode(values, (len(chunk),))
+            chunk = rows[start : start + length]
+            values = [_cut(column, start, length) for column in columns] if count > length else columns
+            for coder, first in self._firsts:
+                coder.write(values, (len(chunk),), chunk.ravel(), first, self.width)
         return rows
 
     def spread(self, rows: FloatArray) -> FloatArray:
@@ -110,7 +94,7 @@ class ObservationCodec:
 
     def decode(self, spread_rows: FloatArray) -> FloatArray:
         """Return new rows (count, flat_size), laid out as `gymnasium.spaces.flatten` would."""
-        if self._is_vector or self._is_symbol:
+        if self._is_vector:
             return np.array(spread_rows, np.float64)
         _check_size(self.flat_size)
         flat: dict[Part, FloatArray] = {}
@@ -128,32 +112,37 @@ class ObservationCodec:
 
 
 class _Numbers:
-    """Parts whose flattened values go through one reducer."""
+    """Parts whose flattened values pass side by side, through one reducer if they are more than `width`."""
 
     def __init__(self, parts: list[Part], width: int) -> None:
         self.parts = parts
-        self.size = sum(_flat_size(part) for part in parts)
+        sizes = [_flat_size(part) for part in parts]
+        self.size = sum(sizes)
+        self._places = list(zip(parts, accumulate(sizes, initial=0), map(_form, parts), strict=False))
         keeps_shape = len(parts) == 1 and self.size == parts[0].size
-        self.reducer = reducer(parts[0].shape if keeps_shape else (self.size,), width)
+        self._reducer = reducer(parts[0].shape if keeps_shape else (self.size,), width) if self.size > width else None
+        self.width = self._reducer.width if self._reducer else self.size
+        self._image = parts[0] if isinstance(self._reducer, Cosines) and not parts[0].symbolic else None
 
-    def fill(self, values: Sequence[Any], numbers: FloatArray) -> None:
-        """Write the numbers of one observation."""
-        part, reducer = self.parts[0], self.reducer
-        value = values[part.position]
-        plain = type(value) is ndarray and value.dtype is _BYTE and value.shape == part.shape and not part.symbolic
-        if plain and type(reducer) is Cosines:
-            reducer.reduce_bytes(value.ravel(), numbers)
-        else:
-            numbers[:] = self.encode(values, ())
-
-    def encode(self, values: Sequence[Any], lead: tuple[int, ...]) -> FloatArray:
-        if len(self.parts) == 1:
-            return self.reducer.reduce(_flatten(self.parts[0], values, lead))
-        flat = [_flatten(part, values, lead) for part in self.parts]
-        return self.reducer.reduce(np.concatenate(flat, axis=-1, dtype=np.float64))
+    def write(self, values: Sequence[Any], lead: tuple[int, ...], rows: FloatArray, first: int, width: int) -> None:
+        """As `Part.write`, given the values of all parts."""
+        if self._reducer is None:
+            for part, offset, form in self._places:
+                part.write(values[part.position], lead, form, rows, first + offset, width)
+            return
+        if (image := self._image) is not None:
+            pixels = values[image.position]
+            if type(pixels) is not ndarray or pixels.shape != lead + image.shape:
+                pixels = image.array(pixels, lead)
+            if pixels.itemsize < 8 and self._reducer.reduce(pixels.ravel(), rows, first, width):  # none is too large
+                return
+        flat = empty(len(rows) // width * self.size)
+        for part, offset, form in self._places:
+            part.write(values[part.position], lead, form, flat, offset, self.size)
+        self._reducer.reduce(flat, rows, first, width)
 
     def decode(self, rows: FloatArray) -> dict[Part, FloatArray]:
-        flat = self.reducer.expand(rows)
+        flat = self._reducer.expand(rows) if self._reducer else rows
         columns = _slices([_flat_size(part) for part in self.parts])
         return {part: flat[:, own] for part, own in zip(self.parts, columns, strict=True)}
 
@@ -165,21 +154,23 @@ class _Symbols:
         self.part = part
         self._digits = [_digit_sizes(count) for count in part.counts.tolist()]
         self.sizes = [size for digits in self._digits for size in digits]
-        self._first = int(part.low[0])
-        self.is_scalar = not part.shape and len(self.sizes) == 1
+        self.width = len(self.sizes)
+        self._lowest = int(part.low[0]) if not part.shape and self.width == 1 else None
 
-    def encode_one(self, value: Any) -> Any:
-        if self.is_scalar:
+    def write(self, values: Sequence[Any], lead: tuple[int, ...], rows: FloatArray, first: int, width: int) -> None:
+        """As `Part.write`, given the values of all parts."""
+        value = values[self.part.position]
+        if self._lowest is not None and not lead:
             try:
-                if 0 <= (symbol := index(value) - self._first) < self.sizes[0]:
-                    return symbol
+                if 0 <= (symbol := index(value) - self._lowest) < self.sizes[0]:
+                    rows[first] = symbol
+                    return
             except TypeError:
                 pass  # the general path names the fault
-        digits = self._split(self.part.symbols(value, ()))
-        return digits[0] if self.is_scalar else digits
-
-    def encode(self, values: Sequence[Any], lead: tuple[int, ...]) -> IntArray:
-        return self._split(self.part.symbols(values[self.part.position], lead))
+        if self.width == self.part.size:
+            self.part.write(value, lead, SYMBOLS, rows, first, width)
+        else:
+            rows.reshape(-1, width)[:, first : first + self.width] = self._split(self.part.symbols(value, lead))
 
     def decode(self, rows: FloatArray) -> dict[Part, FloatArray]:
         if isinstance(self.part.space, spaces.MultiBinary):
@@ -197,8 +188,6 @@ class _Symbols:
         return {self.part: np.concatenate(factors, axis=1)}
 
     def _split(self, symbols: IntArray) -> IntArray:
-        if len(self.sizes) == self.part.size:
-            return symbols
         digits = []
         for factor, sizes in enumerate(self._digits):
             base = sizes[-1]
@@ -243,20 +232,15 @@ def _group_numbers(parts: list[Part]) -> list[_Numbers]:
     return [_Numbers(small, used), *reduced] if small else reduced
 
 
-def _is_one_hot(part: Part) -> bool:
-    return part.symbolic and not isinstance(part.space, spaces.MultiBinary)
+def _form(part: Part) -> int:
+    """Return how a part is laid out among numbers."""
+    if not part.symbolic:
+        return NUMBERS
+    return SYMBOLS if isinstance(part.space, spaces.MultiBinary) else ONE_HOT
 
 
 def _flat_size(part: Part) -> int:
-    return sum(part.counts.tolist()) if _is_one_hot(part) else part.size
-
-
-def _flatten(part: Part, values: Sequence[Any], lead: tuple[int, ...]) -> Any:
-    value = values[part.position]
-    if not part.symbolic:
-        return part.numbers(value, lead)
-    symbols = part.symbols(value, lead)
-    return _one_hot(symbols, part.counts) if _is_one_hot(part) else symbols
+    return sum(part.counts.tolist()) if _form(part) == ONE_HOT else part.size
 
 
 def _one_hot(symbols: IntArray, sizes: IntArray) -> FloatArray:

@@ -1,62 +1,35 @@
 """Take nested spaces apart, and check the values of each part."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
-from math import hypot, prod
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from math import prod
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
-from numba import float64, from_dtype
+from numpy import ndarray
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
+from tnt_gym.encoding.writing import MAX_MAGNITUDE, number_writer, symbol_writer
 
-MAX_MAGNITUDE = 1e100
-"""Squares and sums of larger numbers could overflow."""
-FEW = 128
-"""Python checks up to this many numbers faster than NumPy."""
+NUMBERS, SYMBOLS, ONE_HOT = range(3)
+"""The forms in which a part is written. Symbols count from 0."""
 
 _SYMBOLIC = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _RAGGED = (spaces.Sequence, spaces.Graph, spaces.OneOf)
 
 
-@cache
-def copier(dtype: np.dtype[Any]) -> Callable[[Any, FloatArray], bool]:
-    """Return a quick way to check a flat array of this type and copy it to a float64 one of its length.
-
-    It returns whether it did. If not, the values take the general path, which converts them or names the fault.
-    """
-    if dtype not in (np.float32, np.float64):
-        return lambda values, numbers: False
-    return _copy_finite.compile((from_dtype(dtype)[:], float64[:]))
-
-
-@kernel(_nrt=False, nogil=False, no_cfunc_wrapper=True)  # each of the first two halves the cost of a call
-def _copy_finite(values: FloatArray, numbers: FloatArray) -> bool:
-    if len(values) != len(numbers):
-        return False
-    for i in range(len(values)):
-        numbers[i] = values[i]
-        if not -MAX_MAGNITUDE <= numbers[i] <= MAX_MAGNITUDE:
-            return False
-    return True
-
-
 class Part:
-    """A space that is no `Dict` or `Tuple`, and where it lies in the whole.
+    """A `Box` or a space of symbols, and where it lies in the whole.
 
     Its methods take `lead`, the shape of the batch: `()` for one value, `(count,)` for many.
     """
 
     def __init__(self, space: Any, name: str, position: int) -> None:
-        if isinstance(space, _RAGGED):
-            raise ValueError(f"{name} is a {type(space).__name__} space, which has no fixed shape: pad it or drop it")
         self.space, self.name, self.position = space, name, position
         self.symbolic = isinstance(space, _SYMBOLIC)
-        self.numeric = self.symbolic or isinstance(space, spaces.Box)
-        self.shape: tuple[int, ...] = space.shape if self.numeric else (0,)
+        self.shape: tuple[int, ...] = space.shape
         self.size = prod(self.shape)
 
     @cached_property
@@ -76,11 +49,24 @@ class Part:
         return np.ravel(self.space.n if isinstance(self.space, spaces.Discrete) else self.space.nvec).astype(np.int64)
 
     @cached_property
-    def _unsigned_counts(self) -> IntArray:
-        return self.counts.view(np.uint64)
+    def _table(self) -> IntArray:
+        return np.stack((self.low, self.counts))
+
+    def write(self, value: Any, lead: tuple[int, ...], form: int, rows: FloatArray, first: int, width: int) -> None:
+        """Check the value, and write it in this `form` into flat `rows`, as the module `writing` describes."""
+        if type(value) is not ndarray or value.shape != lead + self.shape:
+            value = self.array(value, lead)
+        flat = value if value.ndim == 1 else value.ravel()
+        if form == NUMBERS:
+            if not number_writer(flat.dtype)(flat, self.size, rows, first, width):
+                flat = self._numbers(value, lead).ravel()
+                number_writer(flat.dtype)(flat, self.size, rows, first, width)
+        elif not symbol_writer(flat.dtype)(flat, self._table, form == ONE_HOT, rows, first, width):
+            flat = (self.symbols(value, lead) + self.low).ravel()
+            symbol_writer(flat.dtype)(flat, self._table, form == ONE_HOT, rows, first, width)
 
     def array(self, value: Any, lead: tuple[int, ...]) -> Any:
-        """Return the value as an array (*lead, size) of real numbers, not copied if it is one."""
+        """Return the value as an array (*lead, *shape) of real numbers, not copied if it is one."""
         try:
             array = np.asarray(value)
         except ValueError as error:
@@ -89,31 +75,28 @@ class Part:
             raise ValueError(f"{self.name} must have shape {lead + self.shape}, not {array.shape}")
         if array.dtype.kind not in "biuf":
             raise ValueError(f"{self.name} must hold real numbers, not values of type {array.dtype}")
-        return array if len(self.shape) == 1 and array.size else array.reshape(*lead, self.size)
+        return array if array.size else array.reshape(lead + self.shape)
 
-    def numbers(self, value: Any, lead: tuple[int, ...]) -> FloatArray:
-        """Return `array`, checked to be finite. The bounds of a `Box` are not enforced: many envs overstep them."""
+    def _numbers(self, value: Any, lead: tuple[int, ...]) -> FloatArray:
+        """Convert, or name the fault. The bounds of a `Box` are not enforced: many envs overstep them."""
         array = self.array(value, lead)
-        if array.dtype.kind != "f" or (array.size <= FEW and hypot(*array.ravel().tolist()) <= MAX_MAGNITUDE):
-            return array
-        if not float(np.abs(array).max(initial=0)) <= MAX_MAGNITUDE:
+        if array.dtype.kind == "f" and not float(np.abs(array).max(initial=0)) <= MAX_MAGNITUDE:
             fault = "NaN" if np.isnan(array).any() else f"an infinite value, or one beyond ±{MAX_MAGNITUDE:g}"
             raise ValueError(f"{self.name} holds {fault}")
-        return array
+        return array.astype(np.float64)
 
     def symbols(self, value: Any, lead: tuple[int, ...]) -> IntArray:
-        """Return each factor's symbol, counted from 0."""
-        array = self.array(value, lead)
-        if array.dtype.kind == "i":
-            symbols = array - self.low
-            if not np.count_nonzero(symbols.view(np.uint64) >= self._unsigned_counts):  # negative ones wrap round
-                return symbols
+        """Return each factor's symbol (*lead, size), counted from 0, or name the fault."""
+        array = self.array(value, lead).reshape(*lead, self.size)
         valid = (array >= self.low) & (array <= self.low + (self.counts - 1))
         if array.dtype.kind == "f":
             valid &= array == np.floor(array)
+        if valid.all():  # a float may round to a bound that it lies beyond
+            array = array.astype(np.int64)
+            valid = (array >= self.low) & (array <= self.low + (self.counts - 1))
         if not valid.all():
             raise ValueError(f"{self.name} holds {array[~valid][0]}, which is out of range for {self.space}")
-        return array.astype(np.int64) - self.low
+        return array - self.low
 
 
 class Structure:
@@ -122,21 +105,28 @@ class Structure:
     def __init__(self, space: Space[Any], name: str) -> None:
         self.space, self.name = space, name
         self.nested = isinstance(space, spaces.Dict | spaces.Tuple)
-        leaves = list(_leaves(space, ()))
-        self.parts = [
-            Part(leaf, name + "".join(f"[{key!r}]" for key in path), position)
-            for position, (path, leaf) in enumerate(leaves)
-        ]
-        self._paths = [path if part.numeric else None for part, (path, _) in zip(self.parts, leaves, strict=True)]
-        self._first = next((part for part in self.parts if part.numeric), None)
-        if self._first is None:
+        self.parts: list[Part] = []
+        self.others: dict[str, Any] = {}
+        """The spaces that hold neither numbers nor symbols, by name."""
+        self._paths = []
+        for path, leaf in _leaves(space, ()):
+            label = name + "".join(f"[{key!r}]" for key in path)
+            if isinstance(leaf, _RAGGED):
+                kind = type(leaf).__name__
+                raise ValueError(f"{label} is a {kind} space, which has no fixed shape: pad it or drop it")
+            if isinstance(leaf, (spaces.Box, *_SYMBOLIC)):
+                self.parts.append(Part(leaf, label, len(self.parts)))
+                self._paths.append(path)
+            else:
+                self.others[label] = leaf
+        if not self.parts:
             raise ValueError(f"the {name} space {space} holds no numbers or symbols")
         self._tuples = list(_tuple_lengths(space, ()))
-        keys = [path[0] for path in self._paths if path is not None and len(path) == 1]
+        keys = [path[0] for path in self._paths if len(path) == 1]
         self._take_parts = itemgetter(*keys) if len(keys) == len(self.parts) > 1 else None  # the common, flat case
 
     def split(self, value: Any) -> Sequence[Any]:
-        """Return the value of each part, or None for a part without numbers."""
+        """Return the value of each part."""
         if not self.nested:
             return [value]
         try:
@@ -145,19 +135,18 @@ class Structure:
                     raise IndexError(f"expected a tuple of {length}")
             if self._take_parts is not None:
                 return self._take_parts(value)
-            return [None if path is None else _find(value, path) for path in self._paths]
+            return [_find(value, path) for path in self._paths]
         except (LookupError, TypeError) as error:
             raise ValueError(f"{self.name} does not have the structure of {self.space}: {error!r}") from error
 
     def split_many(self, values: Any) -> tuple[Sequence[Any], int]:
         """Return a sequence for each part, and their length, given a sequence of values or a Gymnasium batch."""
-        assert self._first is not None
-        if self.nested and not self._is_batch(values, self._first):
+        if self.nested and not self._is_batch(values, self.parts[0]):
             self._length(values)
             rows = [self.split(value) for value in values]
             return [[row[part.position] for row in rows] for part in self.parts], len(rows)
         columns = self.split(values)
-        lengths = {self._length(columns[part.position]) for part in self.parts if part.numeric}
+        lengths = set(map(self._length, columns))
         if len(lengths) > 1:
             raise ValueError(f"the parts of the {self.name}s differ in length: {sorted(lengths)}")
         return columns, lengths.pop()

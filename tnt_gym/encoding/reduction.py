@@ -1,34 +1,20 @@
 """Fixed linear maps from many numbers to few. `expand` is the pseudo-inverse of `reduce`.
 
+`reduce` takes flat values, and fills the columns from `first` on of flat `rows` that are `width` wide.
+
 Saved models hold reduced numbers, so these maps are part of the file format.
 """
 
 from math import prod
-from typing import Any
 
 import numpy as np
-from numba import float64, int64, uint8
-from numpy import empty
+from numba import float64, int64
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import entry_point, kernel
+from tnt_gym.compiling import EACH_STEP, entry_by_dtype, entry_point, kernel
 
 IMAGE_NUMBERS = 64
 _MAX_SIDE = 16_384
-_PIXEL_TYPES = frozenset(map(np.dtype, (np.uint8, np.float32, np.float64)))  # others are converted first
-
-
-class Unchanged:
-    """For numbers that are few enough."""
-
-    def __init__(self, size: int) -> None:
-        self.width = size
-
-    def reduce(self, values: FloatArray) -> FloatArray:
-        return values
-
-    def expand(self, rows: FloatArray) -> FloatArray:
-        return rows
 
 
 class Segments:
@@ -45,11 +31,8 @@ class Segments:
         self._ramp = np.concatenate([np.linspace(-1, 1, length) for length in self._lengths])
         self._ramp_norms = np.add.reduceat(self._ramp**2, edges[:-1])
 
-    def reduce(self, values: FloatArray) -> FloatArray:
-        flat = values.astype(np.float64, order="C").reshape(-1, len(self._ramp))
-        rows = np.empty((len(flat), self.width))
-        _means_and_moments(flat, self._ramp, self._lengths, rows)
-        return rows.reshape(*values.shape[:-1], self.width)
+    def reduce(self, values: FloatArray, rows: FloatArray, first: int, width: int) -> None:
+        _compiled_segments()(values, self._ramp, self._lengths, rows, first, width)
 
     def expand(self, rows: FloatArray) -> FloatArray:
         means, moments = rows[..., : self.width // 2], rows[..., self.width // 2 :]
@@ -57,18 +40,24 @@ class Segments:
         return np.repeat(means, self._lengths, axis=-1) + np.repeat(slopes, self._lengths, axis=-1) * self._ramp
 
 
-@kernel
-def _means_and_moments(values: FloatArray, ramp: FloatArray, lengths: IntArray, rows: FloatArray) -> None:
+@kernel(**EACH_STEP, fastmath={"reassoc"})
+def _means_and_moments(
+    values: FloatArray, ramp: FloatArray, lengths: IntArray, rows: FloatArray, first: int, width: int
+) -> None:
     """Fill each row with the mean of every run, and then with the mean of its values times the ramp."""
-    for n in range(len(rows)):
-        place = np.uint64(0)
-        for run in range(len(lengths)):
+    for n in range(len(rows) // width):
+        own, weights, row = values[n * len(ramp) :], ramp, rows[n * width + first :]
+        for run, length in enumerate(lengths):
             total = moment = 0.0
-            for _ in range(lengths[run]):
-                total += values[n, place]
-                moment += values[n, place] * ramp[place]
-                place += np.uint64(1)
-            rows[n, run], rows[n, len(lengths) + run] = total / lengths[run], moment / lengths[run]
+            for place in range(length):
+                total += own[place]
+                moment += own[place] * weights[place]
+            row[run], row[len(lengths) + run] = total / length, moment / length
+            own, weights = own[length:], weights[length:]
+
+
+_ROWS = float64[::1], int64, int64
+_compiled_segments = entry_point(_means_and_moments, float64[::1], float64[::1], int64[::1], *_ROWS)
 
 
 class Cosines:
@@ -84,16 +73,11 @@ class Cosines:
         across = min(columns, per_channel // down)
         self._down, self._across = _cosines(down, rows), _cosines(across, columns)
         self.width = before * down * across * after
+        self._strip = np.zeros(columns * after)  # the kernel keeps the GIL, so threads can share it
 
-    def reduce(self, values: FloatArray) -> FloatArray:
-        pixels = values if values.dtype in _PIXEL_TYPES else values.astype(np.float64)
-        rows = empty((*values.shape[:-1], self.width))
-        _transform(pixels.ravel(), self._down, self._across, self._layout[3], rows.ravel())
-        return rows
-
-    def reduce_bytes(self, pixels: Any, numbers: FloatArray) -> None:
-        """Fill `numbers`, which must be contiguous and of `width`, from one flat image of bytes."""
-        _compiled_for_bytes()(pixels, self._down, self._across, self._layout[3], numbers)
+    def reduce(self, values: FloatArray, rows: FloatArray, first: int, width: int) -> bool:
+        """Return whether the values are of a type that it takes, and finite. They must be contiguous."""
+        return _transformer(values.dtype)(values, self._down, self._across, self._strip, rows, first, width)
 
     def expand(self, rows: FloatArray) -> FloatArray:
         _, _, columns, after = self._layout
@@ -102,43 +86,53 @@ class Cosines:
         return images.reshape(len(rows), prod(self._layout))
 
 
-@kernel(fastmath={"contract"})
-def _transform(pixels: FloatArray, down: FloatArray, across: FloatArray, channels: int, out: FloatArray) -> None:
-    """out[n, i, j, c] = Σ down[i, y] · across[j, x] · pixels[n, y, x, c], with `pixels` and `out` flat."""
-    height, width = down.shape[1], across.shape[1]
-    strip, done = np.empty(width * channels), 0
-    for image in range(len(pixels) // (height * len(strip))):
+@kernel(**EACH_STEP, fastmath={"contract"})
+def _transform(
+    pixels: FloatArray,
+    down: FloatArray,
+    across: FloatArray,
+    strip: FloatArray,
+    rows: FloatArray,
+    first: int,
+    width: int,
+) -> bool:
+    """row[k, i, j, c] = Σ down[i, y] · across[j, x] · pixels[k, y, x, c], for the frames k of each row."""
+    height, channels, n_rows = down.shape[1], len(strip) // across.shape[1], len(rows) // width
+    finite, n_frames = True, len(pixels) // (n_rows * height * len(strip))
+    for frame in range(n_rows * n_frames):
+        done = frame // n_frames * width + first + frame % n_frames * len(down) * len(across) * channels
         for i in range(len(down)):
             for place in range(len(strip)):
                 strip[place] = 0.0
             for y in range(height):
-                first, weight = np.uint64((image * height + y) * len(strip)), down[i, y]
+                start, weight = np.uint64((frame * height + y) * len(strip)), down[i, y]
                 for place in range(len(strip)):
-                    strip[place] += weight * pixels[first + np.uint64(place)]
+                    strip[place] += weight * pixels[start + np.uint64(place)]
             for j in range(len(across)):
                 for channel in range(channels):
                     total = 0.0
-                    for x in range(width):
+                    for x in range(across.shape[1]):
                         total += across[j, x] * strip[np.uint64(x * channels + channel)]
-                    out[done] = total
+                    rows[np.uint64(done)] = total
+                    finite &= abs(total) < np.inf
                     done += 1
+    return finite
 
 
-_compiled_for_bytes = entry_point(_transform, uint8[::1], float64[:, ::1], float64[:, ::1], int64, float64[::1])
+_transformer = entry_by_dtype(
+    _transform, ("u1", "f4", "f8"), float64[:, ::1], float64[:, ::1], float64[::1], *_ROWS, layout="C"
+)
 
 
-def reducer(shape: tuple[int, ...], width: int) -> Unchanged | Segments | Cosines:
-    """Choose a map from arrays of this shape to at most `width` numbers."""
-    size = prod(shape)
-    if size <= width:
-        return Unchanged(size)
+def reducer(shape: tuple[int, ...], width: int) -> Segments | Cosines:
+    """Choose a map from arrays of this shape to at most `width` numbers, which must be fewer than they hold."""
     if len(shape) >= 2:
         # The picture is the pair of neighbouring axes with the longest shorter side; other axes are channels or frames.
         axis = max(range(len(shape) - 1), key=lambda first: min(shape[first : first + 2]))
         before, sides, after = prod(shape[:axis]), shape[axis : axis + 2], prod(shape[axis + 2 :])
         if 5 <= min(sides) <= max(sides) <= _MAX_SIDE and 4 * before * after <= min(width, IMAGE_NUMBERS):
             return Cosines((before, sides[0], sides[1], after), width)
-    return Segments(size, width)
+    return Segments(prod(shape), width)
 
 
 def _cosines(count: int, length: int) -> FloatArray:

@@ -35,12 +35,12 @@ __getattr__ = lazy_names(
 
 
 def _register_grid(env_id: str, home: str, **kwargs: Any) -> None:
-    """Grid worlds check their own actions and the order of calls, so `gym.make` need not wrap them."""
     entry = f"{__name__}.{home}"
     gym.register(env_id, f"{entry}Env", vector_entry_point=f"{entry}VectorEnv", kwargs=kwargs, **_UNWRAPPED)
 
 
 _UNWRAPPED: dict[str, Any] = {"order_enforce": False, "disable_env_checker": True}
+"""The envs check their own actions and the order of calls, so `gym.make` need not wrap them."""
 
 _register_grid("NoisyMaze-v0", "maze:NoisyMaze")
 for _side in (5, 10, 20, 50, 100):
@@ -50,5 +50,5 @@ gym.register(
     "DualSensorMotor-v0",
     f"{__name__}.dual_sensor:DualSensorMotorEnv",
     vector_entry_point=f"{__name__}.dual_sensor_vector:DualSensorMotorVectorEnv",
-    disable_env_checker=True,
+    **_UNWRAPPED,
 )

@@ -170,6 +170,7 @@ class DualSensorMotorEnv(gym.Env[FloatArray, FloatArray]):
     """
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 4}  # noqa: RUF012
+    never_reuses_buffers = True  # so a wrapper need not copy what a step returns
 
     def __init__(
         self,

@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from tnt_gym.arrays import FloatArray
 from tnt_gym.encoding.observations import ObservationCodec
-from tnt_gym.encoding.parts import MAX_MAGNITUDE
+from tnt_gym.encoding.writing import MAX_MAGNITUDE
 
 UNBOUNDED = 1e30  # envs write the largest float32 for "no bound"
 REACH = 1000.0
