@@ -14,9 +14,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tnt_gym import GrowingTNT, load
 from tnt_gym.learners.base import SKIP, START
-from tnt_gym.learners.growing.emissions import cost_everywhere
+from tnt_gym.learners.growing import review
+from tnt_gym.learners.growing.emissions import refresh_looks
 from tnt_gym.learners.growing.merging import absorb
-from tnt_gym.learners.growing.network import empty_network, with_room
+from tnt_gym.learners.growing.neighbours import find_near
+from tnt_gym.learners.growing.network import empty_network, scratch_for, symbols_of, with_room
 from tnt_gym.storage import read_archive, write_archive
 
 pytestmark = pytest.mark.filterwarnings("ignore:the map is full")
@@ -24,8 +26,8 @@ MIXED = spaces.Tuple((spaces.Box(-np.inf, np.inf, (2,), np.float64), spaces.Disc
 
 
 @numba.njit
-def scan(net, point, costs):
-    return cost_everywhere(net, point, 2.0, costs)
+def scan(net, scratch, margin):
+    return find_near(net, scratch, 2.0, margin)
 
 
 @pytest.fixture(scope="module")
@@ -97,18 +99,50 @@ def test_the_counts_are_those_of_the_labels_whatever_the_streams_do(seed, n_stre
     assert_allclose(model.transitions(0).sum(axis=1)[model.nodes], 1)
 
 
-@pytest.mark.parametrize("width", [1, 3, 4, 7, 9, 32])
-def test_a_scan_prices_every_node_whatever_the_number_of_axes(width):
+def scattered_nodes(rng, width, n_slots, n_symbols):
+    """Return a network in which a fifth of the slots are free, and its centres."""
+    net = with_room(empty_network(1, width, n_symbols), n_slots, 0)
+    nodes, centres = net.nodes[:n_slots], rng.normal(size=(n_slots, width)) * 0.9 ** np.arange(width)
+    nodes["live"], nodes["heir"] = np.arange(n_slots) % 5 != 1, np.arange(n_slots)
+    nodes["visits"] = rng.integers(1, 20, n_slots) * nodes["live"]
+    net.header["n_axes"], net.header["n_slots"], net.header["n_live"] = width, n_slots, nodes["live"].sum()
+    net.lens[1:], net.sums[:n_slots], net.penalties[:] = np.eye(width), centres * nodes["visits"][:, None], 1.5
+    symbols_of(net)[:, :n_slots] = rng.integers(3, size=(n_symbols, n_slots))
+    refresh_looks(net)
+    return net, centres
+
+
+@pytest.mark.parametrize("width", [1, 3, 4, 7, 8, 9, 32])
+@pytest.mark.parametrize(("n_slots", "n_symbols"), [(1, 0), (8, 2), (37, 0), (200, 1)])
+def test_a_search_finds_what_pricing_every_node_would(width, n_slots, n_symbols):
     rng = np.random.default_rng(width)
-    net = with_room(empty_network(1, width, 0), 37, 0)
-    net.header["n_axes"], net.header["n_slots"] = width, 37
-    net.looks[:] = rng.random(net.looks.shape)
-    point, costs = rng.random(width, np.float32), np.zeros(37, np.float32)
-    nearest = scan(net, point, costs)
-    sharpness, offsets, centres = net.looks[0, :37], net.looks[1, :37], net.looks[2:, :37]
-    expected = 2.0 * sharpness * ((centres.T - point) ** 2).sum(axis=1) + offsets
-    assert_allclose(costs, expected, rtol=1e-5)
-    assert nearest == expected.argmin()
+    net, centres = scattered_nodes(rng, width, n_slots, n_symbols)
+    scratch, live = scratch_for(net), np.flatnonzero(net.nodes["live"])
+    visits = net.nodes["visits"][live]
+    for margin in [1e30, 0.0, 0.5, 5.0] * 5:
+        numbers, symbols = rng.normal(size=width), rng.integers(3, size=n_symbols)
+        scratch.point[:] = np.append(numbers, symbols)
+        costs = ((centres[live] - numbers) ** 2).sum(axis=1) * visits / (visits + 1) + width / 2 * np.log1p(1 / visits)
+        costs += 1.5 * (symbols != symbols_of(net)[:, live].T).sum(axis=1)
+        n_near, nearest = scan(net, scratch, margin)
+        near = costs <= costs.min() + margin
+        assert nearest == live[costs.argmin()]
+        assert_array_equal(scratch.near[:n_near], live[near])
+        assert_allclose(scratch.costs[live[near]], costs[near], rtol=1e-4)
+
+
+@pytest.mark.parametrize("width", [2, 20])
+def test_shrinking_merges_the_cheapest_pair_and_leaves_the_other_nodes_as_they_were(width):
+    net, centres = scattered_nodes(np.random.default_rng(width), width, 60, 0)
+    visits, looks = net.nodes["visits"][:60].copy(), net.looks.copy()
+    live = np.flatnonzero(visits).tolist()
+    gap = lambda a, b: ((centres[a] - centres[b]) ** 2).sum()  # noqa: E731
+    larger = {a: [b for b in live if (visits[b], b) > (visits[a], a)] for a in live}
+    pairs = [(a, min(others, key=lambda b: gap(a, b))) for a, others in larger.items() if others]
+    cost, a, b = min((gap(a, b) / 2 / (1 / visits[a] + 1 / visits[b]), a, b) for a, b in pairs)
+    assert review.shrink(net, scratch_for(net), 1) == pytest.approx(cost, rel=1e-4)
+    assert not net.nodes["live"][a] and net.nodes["visits"][b] == visits[a] + visits[b]
+    assert_array_equal(np.delete(net.looks, [a, b], axis=1), np.delete(looks, [a, b], axis=1))
 
 
 def test_the_more_visited_id_survives_a_merge_and_freed_ids_come_last():

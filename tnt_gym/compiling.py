@@ -45,7 +45,7 @@ def entry_point(compiled: Any, *types: Any) -> Callable[[], Any]:
     return cache(partial(compiled.compile, types))
 
 
-def entry_by_dtype(compiled: Any, dtypes: tuple[str, ...], *types: Any, layout: str = "A") -> Callable[[Any], Any]:
+def entry_by_dtype(compiled: Any, dtypes: tuple[str, ...], *types: Any, layout: Any = "A") -> Callable[[Any], Any]:
     """Like `entry_point`, for a kernel that takes a flat array first. The getter takes that array's dtype.
 
     For any but these `dtypes` it gives a function that returns False, as the kernel must for values that it refuses.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate
 from operator import index
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -11,7 +11,7 @@ from numpy import empty, ndarray
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.encoding.parts import NUMBERS, ONE_HOT, SYMBOLS, Part, Structure
-from tnt_gym.encoding.reduction import Cosines, reducer
+from tnt_gym.encoding.reduction import Cosines, checking_transform, reducer
 from tnt_gym.encoding.writing import number_writer
 
 MAX_NUMBERS = 128
@@ -56,6 +56,9 @@ class ObservationCodec:
         self._spread_columns = _slices(
             [group.width for group in self._numbers] + [sum(coder.sizes) for coder in self._symbols]
         )
+        # One observation at a time, a call for each lone symbol would cost more than the rest of its work.
+        self._lone = [(c.part.position, int(c.part.low[0]), c.sizes[0], first) for c, first in self._firsts if _lone(c)]
+        self._not_lone = [(coder, first) for coder, first in self._firsts if not _lone(coder)]
         self._is_vector = isinstance(space, spaces.Box) and space.shape == (self.n_numbers,)
         self._vector_shape = (self.n_numbers,)
 
@@ -65,10 +68,18 @@ class ObservationCodec:
         if row is None:
             row = empty(width)
         plain = self._is_vector and type(observation) is ndarray and observation.shape == self._vector_shape
-        if not (plain and number_writer(observation.dtype)(observation, width, row, 0, width)):
-            values = self._structure.split(observation)
-            for coder, first in self._firsts:
-                coder.write(values, (), row, first, width)
+        if plain and number_writer(observation.dtype)(observation, width, row, 0, width):
+            return row
+        values, coders = self._structure.split(observation), self._not_lone
+        try:
+            for position, lowest, count, column in self._lone:
+                row[column] = symbol = index(values[position]) - lowest
+                if not 0 <= symbol < count:
+                    coders = self._firsts  # which name the fault
+        except (TypeError, OverflowError):
+            coders = self._firsts
+        for coder, first in coders:
+            coder.write(values, (), row, first, width)
         return row
 
     def encode_many(self, observations: Any) -> FloatArray:
@@ -122,20 +133,23 @@ class _Numbers:
         keeps_shape = len(parts) == 1 and self.size == parts[0].size
         self._reducer = reducer(parts[0].shape if keeps_shape else (self.size,), width) if self.size > width else None
         self.width = self._reducer.width if self._reducer else self.size
-        self._image = parts[0] if isinstance(self._reducer, Cosines) and not parts[0].symbolic else None
+        self._image = None  # which is reduced where it lies, if its type allows
+        if isinstance(self._reducer, Cosines) and not parts[0].symbolic:
+            self._image = parts[0], self._reducer.tables
 
     def write(self, values: Sequence[Any], lead: tuple[int, ...], rows: FloatArray, first: int, width: int) -> None:
         """As `Part.write`, given the values of all parts."""
+        if self._image:
+            part, (down, across, strip) = self._image
+            pixels = values[part.position]
+            if type(pixels) is not ndarray or pixels.shape != lead + part.shape:
+                pixels = part.array(pixels, lead)
+            if checking_transform(pixels.dtype)(pixels.ravel(), down, across, strip, rows, first, width):
+                return
         if self._reducer is None:
             for part, offset, form in self._places:
                 part.write(values[part.position], lead, form, rows, first + offset, width)
             return
-        if (image := self._image) is not None:
-            pixels = values[image.position]
-            if type(pixels) is not ndarray or pixels.shape != lead + image.shape:
-                pixels = image.array(pixels, lead)
-            if pixels.itemsize < 8 and self._reducer.reduce(pixels.ravel(), rows, first, width):  # none is too large
-                return
         flat = empty(len(rows) // width * self.size)
         for part, offset, form in self._places:
             part.write(values[part.position], lead, form, flat, offset, self.size)
@@ -155,18 +169,10 @@ class _Symbols:
         self._digits = [_digit_sizes(count) for count in part.counts.tolist()]
         self.sizes = [size for digits in self._digits for size in digits]
         self.width = len(self.sizes)
-        self._lowest = int(part.low[0]) if not part.shape and self.width == 1 else None
 
     def write(self, values: Sequence[Any], lead: tuple[int, ...], rows: FloatArray, first: int, width: int) -> None:
         """As `Part.write`, given the values of all parts."""
         value = values[self.part.position]
-        if self._lowest is not None and not lead:
-            try:
-                if 0 <= (symbol := index(value) - self._lowest) < self.sizes[0]:
-                    rows[first] = symbol
-                    return
-            except TypeError:
-                pass  # the general path names the fault
         if self.width == self.part.size:
             self.part.write(value, lead, SYMBOLS, rows, first, width)
         else:
@@ -193,6 +199,10 @@ class _Symbols:
             base = sizes[-1]
             digits += [symbols[..., factor] // base**place % base for place in reversed(range(len(sizes)))]
         return np.stack(digits, axis=-1)
+
+
+def _lone(coder: _Numbers | _Symbols) -> TypeGuard[_Symbols]:
+    return isinstance(coder, _Symbols) and not coder.part.shape and coder.width == 1
 
 
 def _digit_sizes(count: int) -> list[int]:

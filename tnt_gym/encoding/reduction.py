@@ -73,11 +73,11 @@ class Cosines:
         across = min(columns, per_channel // down)
         self._down, self._across = _cosines(down, rows), _cosines(across, columns)
         self.width = before * down * across * after
-        self._strip = np.zeros(columns * after)  # the kernel keeps the GIL, so threads can share it
+        self.tables = self._down, self._across, np.zeros(columns * after)
+        """For `checking_transform`. The last is working memory, which threads can share as the kernel keeps the GIL."""
 
-    def reduce(self, values: FloatArray, rows: FloatArray, first: int, width: int) -> bool:
-        """Return whether the values are of a type that it takes, and finite. They must be contiguous."""
-        return _transformer(values.dtype)(values, self._down, self._across, self._strip, rows, first, width)
+    def reduce(self, values: FloatArray, rows: FloatArray, first: int, width: int) -> None:
+        _compiled_transform()(values, *self.tables, rows, first, width)
 
     def expand(self, rows: FloatArray) -> FloatArray:
         _, _, columns, after = self._layout
@@ -96,7 +96,7 @@ def _transform(
     first: int,
     width: int,
 ) -> bool:
-    """row[k, i, j, c] = Σ down[i, y] · across[j, x] · pixels[k, y, x, c], for the frames k of each row."""
+    """row[k, i, j, c] = Σ down[i, y] · across[j, x] · pixels[k, y, x, c], for frames k. Tell whether all are finite."""
     height, channels, n_rows = down.shape[1], len(strip) // across.shape[1], len(rows) // width
     finite, n_frames = True, len(pixels) // (n_rows * height * len(strip))
     for frame in range(n_rows * n_frames):
@@ -119,9 +119,10 @@ def _transform(
     return finite
 
 
-_transformer = entry_by_dtype(
-    _transform, ("u1", "f4", "f8"), float64[:, ::1], float64[:, ::1], float64[::1], *_ROWS, layout="C"
-)
+_TABLES = float64[:, ::1], float64[:, ::1], float64[::1]
+_compiled_transform = entry_point(_transform, float64[::1], *_TABLES, *_ROWS)
+checking_transform = entry_by_dtype(_transform, ("u1", "f4"), *_TABLES, *_ROWS, layout="C")
+"""For pixels of types that hold no number too large, so that a finite result proves them valid."""
 
 
 def reducer(shape: tuple[int, ...], width: int) -> Segments | Cosines:

@@ -8,11 +8,11 @@ from typing import Any
 from numba import complex128, float32, float64, int32, int64
 
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
-from tnt_gym.compiling import entry_point, kernel
+from tnt_gym.compiling import EACH_STEP, FROM_PYTHON, entry_point, kernel
 
 MARGIN = 1000.0
 """The error of a position is clipped to this many cells."""
-_BRIEF: dict[str, Any] = {"inline": "always", "_nrt": False, "nogil": False}
+_BRIEF: dict[str, Any] = {**EACH_STEP, "inline": "always"}
 """For a rule that one env calls at each step: counting references and releasing the GIL would double its cost."""
 
 
@@ -46,7 +46,7 @@ def sense_symbol(symbol: int, n_symbols: int, noise: float, u: float) -> int:
     return min(int(u / noise * n_symbols), n_symbols - 1) if u < noise else symbol
 
 
-@kernel(_nrt=False)
+@kernel(**FROM_PYTHON)
 def sense_positions(centres: FloatArray, noise: float, cells: IntArray, z: FloatArray, out: FloatArray) -> None:
     for i in range(len(cells)):
         sense_position(centres, noise, cells[i], z[i], out[i])
@@ -87,7 +87,7 @@ def step_copies(tables: Tables, state: IntArray, actions: IntArray, u: FloatArra
     return True
 
 
-@kernel(_nrt=False)
+@kernel(**FROM_PYTHON)
 def roll_out(tables: Tables, actions: IntArray, u: FloatArray, cells: IntArray, episode_starts: BoolArray) -> None:
     """Fill in the cells that `actions` lead to, starting anew whenever an episode ends."""
     neighbours, starts, goals, slip, max_steps = tables

@@ -106,7 +106,7 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
         self._starting = terminated or truncated
 
         if self.env is not self._trusted:
-            observation, info = snapshot(observation), snapshot(info)
+            observation, info = snapshot(observation), snapshot(info) if info else {}
         info["tnt"] = describe(bmu, confidence, surprise, observation)
         return bmu if self._only_bmu else self._show(bmu, observation, info), reward, terminated, truncated, info
 

@@ -11,7 +11,7 @@ from tnt_agents.actor_critic.network import END, FAST, Network, backward, build,
 from tnt_agents.actor_critic.rule import Rule
 from tnt_agents.actor_critic.settings import Settings
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
+from tnt_gym.compiling import FROM_PYTHON, kernel
 
 CRITIC_OFFSET = 0.4
 """Added to the critic's output, so that values span −0.1 to 0.9."""
@@ -24,7 +24,7 @@ def _descend(weights: FloatArray, gradient: FloatArray, rate: float) -> None:
         gradient[i] = 0
 
 
-@kernel(fastmath=FAST, _nrt=False)
+@kernel(fastmath=FAST, **FROM_PYTHON)
 def _step(arguments: Any, ids: IntArray, values: FloatArray, news: tuple[float, int, int], noise: FloatArray) -> bool:
     """Equations 1 to 3: with r̂ = r + γ·P(oₜ) − P(oₜ₋₁), train the critic towards P + r̂ and the actor towards a + r̂·rnd.
 

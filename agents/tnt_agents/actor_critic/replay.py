@@ -18,7 +18,7 @@ from tnt_agents.actor_critic.network import FAST, Network, add_output, backward,
 from tnt_agents.actor_critic.rule import HIGH, LOW, ORIGIN, SCALE, Rule, rescale
 from tnt_agents.actor_critic.settings import Settings
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
-from tnt_gym.compiling import kernel
+from tnt_gym.compiling import FROM_PYTHON, kernel
 from tnt_gym.storage import take
 
 BATCH = 32
@@ -115,7 +115,7 @@ def _write_errors(
         errors[row, n + step.critic] = -CRITIC_WEIGHT * trust * td_error
 
 
-@kernel(_nrt=False)
+@kernel(**FROM_PYTHON)
 def _step(arguments: Any, ids: IntArray, values: FloatArray, news: tuple[float, int, int], draws: FloatArray) -> bool:
     """One pass serves the batch, its next observations and, in the last row, the observation to act on."""
     if not in_range(values):

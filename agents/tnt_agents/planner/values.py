@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
+from tnt_gym.compiling import FROM_PYTHON, INLINE, kernel
 
 CHOICE = np.dtype(
     [
@@ -32,13 +32,12 @@ CHOICE = np.dtype(
 )
 """One action at one node. Tables of them are shaped (nodes, actions)."""
 OUTCOME = np.dtype([("target", "i8"), ("weight", "f8")])
-_INLINE: dict[str, Any] = {"_nrt": False, "forceinline": True}
 _FAINT = 0.01  # of a belief or a try: too little to matter
 _TEDIUM = 0.3
 _YOUNG = 20.0  # tries for each action of a node
 
 
-@kernel(**_INLINE)
+@kernel(**INLINE)
 def _reconsider(choice: Any) -> None:
     """doubt = (1 + pace · tries)^(−3/2), and tedium grows with the square of the recent tries after the first."""
     certainty = 1.0 + choice.pace * choice.tries
@@ -47,7 +46,7 @@ def _reconsider(choice: Any) -> None:
     choice.tedium = excess / (1.0 + excess)
 
 
-@kernel(**_INLINE)
+@kernel(**INLINE)
 def _action_value(choice: Any, outcomes: Any, values: FloatArray, top: float, looping: int) -> float:
     """Return Q, for an action that is repeated for as long as it leads to the node `looping`: a geometric sum."""
     total, staying = choice.reward, 0.0
@@ -62,7 +61,7 @@ def _action_value(choice: Any, outcomes: Any, values: FloatArray, top: float, lo
     return kept * total / (1.0 - kept * (1.0 - choice.doubt) * staying)
 
 
-@kernel(**_INLINE)
+@kernel(**INLINE)
 def _node_value(choices: Any, outcomes: Any, values: FloatArray, top: float, node: int) -> float:
     best = -np.inf
     for move in range(choices.shape[1]):
@@ -112,7 +111,7 @@ def sweep(graph: Any, values: FloatArray, top: float, order: IntArray, tolerance
     return work
 
 
-@kernel(_nrt=False)
+@kernel(**FROM_PYTHON)
 def action_values(choices: Any, outcomes: Any, values: FloatArray, top: float, q: FloatArray) -> None:
     """Fill `q`, which is shaped like `choices`."""
     for node in range(len(choices)):
@@ -120,7 +119,7 @@ def action_values(choices: Any, outcomes: Any, values: FloatArray, top: float, q
             q[node, move] = _action_value(choices[node, move], outcomes, values, top, np.int64(-1))
 
 
-@kernel(_nrt=False)
+@kernel(**FROM_PYTHON)
 def let_time_pass(choices: Any, fading: float, episode: int, everywhere: bool) -> None:
     """Multiply the recent tries by `fading`, and renew the doubt and tedium that depend on them, or `everywhere`."""
     for node in range(len(choices)):
@@ -131,7 +130,7 @@ def let_time_pass(choices: Any, fading: float, episode: int, everywhere: bool) -
                 _reconsider(choice)
 
 
-@kernel(_nrt=False)
+@kernel(**FROM_PYTHON)
 def act(
     choices: Any, outcomes: Any, values: FloatArray, top: float, beliefs: FloatArray, episode: int, lost: bool, u: float
 ) -> int:

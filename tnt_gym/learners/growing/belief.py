@@ -4,18 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from tnt_gym.compiling import kernel
+from tnt_gym.compiling import INLINE, TIGHT, kernel
 from tnt_gym.learners.base import START
 from tnt_gym.learners.growing.emissions import cost_at
 from tnt_gym.learners.growing.neighbours import find_near
-from tnt_gym.learners.growing.network import (
-    FAST,
-    INLINE,
-    NOWHERE,
-    TIGHT,
-    Network,
-    Scratch,
-)
+from tnt_gym.learners.growing.network import FAST, NOWHERE, Network, Scratch
 from tnt_gym.learners.growing.transitions import count_weights, leap_chance, row_index
 
 FLOOR = 1e-3

@@ -8,18 +8,8 @@ import math
 import numpy as np
 
 from tnt_gym.arrays import FloatArray
-from tnt_gym.compiling import kernel
-from tnt_gym.learners.growing.network import (
-    FAST,
-    FIRST_SYMBOL,
-    INLINE,
-    LEADING_AXES,
-    NOWHERE,
-    OFFSET,
-    SHARPNESS,
-    TIGHT,
-    Network,
-)
+from tnt_gym.compiling import INLINE, TIGHT, kernel
+from tnt_gym.learners.growing.network import FAST, FIRST_SYMBOL, LEADING_AXES, NOWHERE, OFFSET, SHARPNESS, Network
 
 FARTHEST = 1e7
 """Points are clipped to this many standard deviations, so that every cost is finite."""
@@ -102,10 +92,10 @@ def bound_costs(net: Network, point: FloatArray, precision: float, costs: FloatA
     lowest = np.int32(2**31 - 1)
     for slot in range(n_slots):
         lowest = min(lowest, ranks[slot])
+    first = np.int32(2**31 - 1)
     for slot in range(n_slots):
-        if ranks[slot] == lowest:
-            return slot
-    return -1
+        first = min(first, np.int32(slot) if ranks[slot] == lowest else np.int32(2**31 - 1))
+    return int(first) if n_slots else -1
 
 
 @kernel(**TIGHT)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
-from tnt_gym.learners.growing.network import TIGHT, Network
+from tnt_gym.compiling import FROM_PYTHON, TIGHT, kernel
+from tnt_gym.learners.growing.network import Network
 from tnt_gym.learners.growing.tape import UNLINKED, Tape, count_link, label_after, step_at
 from tnt_gym.learners.growing.transitions import add_transition, row_index
 
@@ -52,7 +52,7 @@ def _change_point(net: Network, tape: Tape, recent: FloatArray, times: IntArray,
     return first
 
 
-@kernel(_nrt=False)
+@kernel(**FROM_PYTHON)
 def forget_outdated(net: Network, tape: Tape, recent: FloatArray, bounds: IntArray, times: IntArray) -> int:
     """Erase outdated moves from the counts and from the tape. `recent` is zeros per slot. Return how many changed."""
     n_changed = 0

@@ -1,12 +1,10 @@
 """The life of a node, from its trial to its removal. A node keeps its id for life, and freed ids are reused last."""
 
-import numpy as np
-
 from tnt_gym.arrays import FloatArray
-from tnt_gym.compiling import kernel
+from tnt_gym.compiling import FROM_PYTHON, INLINE, TIGHT, kernel
 from tnt_gym.learners.growing.emissions import look_of, refresh_look, set_look
-from tnt_gym.learners.growing.neighbours import complete_cost, file_node, find_near, list_all, rebuild_grid
-from tnt_gym.learners.growing.network import INLINE, NOWHERE, TIGHT, Network, Scratch
+from tnt_gym.learners.growing.neighbours import file_node, find_near, rebuild_grid
+from tnt_gym.learners.growing.network import NOWHERE, Network, Scratch
 
 TRIAL = 4.0
 """Visits after which a node that stands apart is established. A look-alike needs twice as many."""
@@ -68,7 +66,7 @@ def remove_node(net: Network, slot: int) -> None:
     refresh_look(net, slot)
 
 
-@kernel(_nrt=False)
+@kernel(**FROM_PYTHON)
 def assign_ids(net: Network, scratch: Scratch, least_visits: float) -> None:
     """Establish the nodes that have passed their trial, and lend each other one the id of the nearest node.
 
@@ -81,12 +79,11 @@ def assign_ids(net: Network, scratch: Scratch, least_visits: float) -> None:
         if not node.live or node.established or node.visits < least_visits:
             continue
         look_of(net, slot, scratch.point)
-        n_near = find_near(net, scratch, 1.0, header.novel_cost)[0] if has_free_id(net) else list_all(net, scratch)
+        n_near, _ = find_near(net, scratch, 1.0, header.novel_cost if has_free_id(net) else NOWHERE)
         lowest, parent = NOWHERE, node.id
         for other in scratch.near[:n_near]:
             if scratch.costs[other] < lowest + 0.5 and net.nodes[other].established:
-                cost = np.float64(complete_cost(net, scratch, other, 1.0))
-                cost -= 0.5 * (net.nodes[other].id == parent)  # of look-alikes, the one it left
+                cost = scratch.costs[other] - 0.5 * (net.nodes[other].id == parent)  # of look-alikes, the one it left
                 if cost < lowest:
                     lowest, node.id = cost, net.nodes[other].id
         apart, proven = lowest > APART, node.sheltered < header.review and node.visits >= 2 * TRIAL

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
+from tnt_gym.compiling import INLINE, TIGHT, kernel
 from tnt_gym.learners.growing.belief import (
     SHARE,
     doubt_after,
@@ -25,7 +25,7 @@ from tnt_gym.learners.growing.belief import (
 )
 from tnt_gym.learners.growing.emissions import squared_distance, symbol_cost, to_point
 from tnt_gym.learners.growing.identity import add_node, drop_unvisited, establish
-from tnt_gym.learners.growing.network import FAST, INLINE, TIGHT, Network, Scratch, uniform
+from tnt_gym.learners.growing.network import FAST, Network, Scratch, uniform
 from tnt_gym.learners.growing.tape import (
     BLOCK,
     Tape,

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from tnt_gym.arrays import IntArray
-from tnt_gym.compiling import kernel
+from tnt_gym.compiling import FROM_PYTHON, TIGHT, kernel
 from tnt_gym.learners.base import START
 from tnt_gym.learners.growing.belief import predict
 from tnt_gym.learners.growing.emissions import refresh_look, to_point
 from tnt_gym.learners.growing.identity import remove_node
 from tnt_gym.learners.growing.labelling import Trellis, filter_stretch, follow_stream, held_out_cost
-from tnt_gym.learners.growing.network import TIGHT, Network, Scratch, uniform
+from tnt_gym.learners.growing.network import Network, Scratch, uniform
 from tnt_gym.learners.growing.tape import Tape, label_before, place_of, step_at
 from tnt_gym.learners.growing.transitions import row_index
 
@@ -119,7 +119,7 @@ def _redundant(
     return total / most + (0.5 * error if most < n_small else 0.0) < worth
 
 
-@kernel(_nrt=False)
+@kernel(**FROM_PYTHON)
 def judge_merges(
     net: Network,
     tape: Tape,
@@ -137,7 +137,7 @@ def judge_merges(
             offers[n, 2] = _redundant(net, tape, scratch, trellis, visits, offers[n], limits[1])
 
 
-@kernel(_nrt=False)
+@kernel(**FROM_PYTHON)
 def absorb(net: Network, offers: IntArray) -> None:
     """Hand each slot's observations to its partner. The id with more visits survives. Edges and labels must follow."""
     for n in range(len(offers)):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tnt_gym.compiling import kernel
+from tnt_gym.compiling import FROM_PYTHON, INLINE, TIGHT, kernel
 from tnt_gym.learners.growing.emissions import bound_costs, cost_at
-from tnt_gym.learners.growing.network import FAST, INLINE, LEADING_AXES, NOWHERE, TIGHT, Network, Scratch
+from tnt_gym.learners.growing.network import FAST, LEADING_AXES, NOWHERE, Network, Scratch
 
 CELL = 5.0
 """The side of a grid cell along the first two axes. A search reads the 3 × 3 cells around its point."""
@@ -26,7 +26,7 @@ def file_node(net: Network, slot: int) -> None:
     net.nodes[slot].neighbour, net.buckets[bucket] = net.buckets[bucket], slot
 
 
-@kernel(_nrt=False)
+@kernel(**FROM_PYTHON)
 def rebuild_grid(net: Network) -> None:
     """File all nodes afresh, and use the grid if it would beat a scan."""
     header = net.header[0]
@@ -60,37 +60,39 @@ def _read_grid(net: Network, scratch: Scratch, precision: float) -> tuple[int, i
 
 
 @kernel(**INLINE)
-def bound_all(net: Network, scratch: Scratch, precision: float) -> int:
-    """Put in `scratch.costs` a lower bound for every slot, which `complete_cost` makes exact. Return the lowest."""
-    header = net.header[0]
-    scratch.searched[0] += header.n_slots * (min(header.n_axes, LEADING_AXES) + len(net.penalties) + 8) / 128
-    return bound_costs(net, scratch.point, precision, scratch.costs)
-
-
-@kernel(**INLINE, fastmath=FAST)
-def complete_cost(net: Network, scratch: Scratch, slot: int, precision: float) -> np.float32:
-    """Replace a slot's bound in `scratch.costs` by its cost, and return that."""
-    if net.header[0].n_axes > LEADING_AXES:
-        scratch.costs[slot] = cost_at(net, slot, scratch.point, precision)
-        scratch.searched[0] += 0.5
-    return scratch.costs[slot]
+def _list_within(scratch: Scratch, n_slots: int, limit: np.float32) -> int:
+    """List the slots whose `scratch.costs` are at most `limit`, passing over eight at a time. Return their number."""
+    flags, n_listed = scratch.flags.view(np.uint8), 0
+    scratch.flags[n_slots // 8] = 0
+    for slot in range(n_slots):
+        flags[slot] = scratch.costs[slot] <= limit
+    for word in range(n_slots // 8 + 1):
+        if scratch.flags[word]:
+            for place in range(8):
+                scratch.near[np.uint64(n_listed)] = 8 * word + place
+                n_listed += flags[8 * word + place]
+    return n_listed
 
 
 @kernel(**INLINE, fastmath=FAST)
 def _scan(net: Network, scratch: Scratch, precision: float, margin: float) -> tuple[int, int]:
-    """List and price the nodes whose bound is within `margin` of the cheapest so far. Return as `_read_grid` does."""
-    costs, n_listed, nearest = scratch.costs, 0, bound_all(net, scratch, precision)
-    if nearest < 0 or not net.nodes[nearest].live:
+    """List the nodes that the leading axes do not rule out, and price those that may count. Return as `_read_grid`."""
+    header, point, costs = net.header[0], scratch.point, scratch.costs
+    scratch.searched[0] += header.n_slots * (min(header.n_axes, LEADING_AXES) + len(net.penalties) + 8) / 128
+    nearest = bound_costs(net, point, precision, costs)
+    if nearest < 0 or costs[nearest] >= 0.5 * NOWHERE:
         return 0, -1
-    lowest = complete_cost(net, scratch, nearest, precision)
-    limit = np.float32(min(lowest + margin, 0.5 * NOWHERE))
-    for slot in range(net.header[0].n_slots):
-        if costs[slot] <= limit:
-            scratch.near[n_listed] = slot
-            n_listed += 1
-            if complete_cost(net, scratch, slot, precision) < lowest:
-                nearest, lowest = slot, costs[slot]
-                limit = np.float32(min(lowest + margin, limit))
+    wide = header.n_axes > LEADING_AXES
+    lowest = np.float32(cost_at(net, nearest, point, precision)) if wide else costs[nearest]
+    limit = min(max(lowest, costs[nearest]) + margin, 0.5 * NOWHERE)
+    n_listed = _list_within(scratch, header.n_slots, np.float32(limit))
+    if wide:
+        scratch.searched[0] += n_listed / 2
+        costs[nearest] = lowest
+        for slot in scratch.near[:n_listed]:
+            if costs[slot] <= np.float32(costs[nearest] + margin) and slot != nearest:
+                costs[slot] = cost_at(net, slot, point, precision)
+                nearest = slot if costs[slot] < costs[nearest] else nearest
     return n_listed, nearest
 
 
@@ -101,7 +103,7 @@ def find_near(net: Network, scratch: Scratch, precision: float, margin: float) -
     Their costs go to `scratch.costs`, by slot. Return how many they are, and the cheapest (-1 if there are no nodes).
     """
     costs, n_listed, nearest = scratch.costs, 0, -1
-    if net.header[0].gridded and precision >= 1.0:
+    if net.header[0].gridded and precision >= 1.0 and margin < NOWHERE:
         n_listed, nearest = _read_grid(net, scratch, precision)
     if nearest < 0 or costs[nearest] >= 0.6 * REACH:
         n_listed, nearest = _scan(net, scratch, precision, margin)
@@ -110,14 +112,3 @@ def find_near(net: Network, scratch: Scratch, precision: float, margin: float) -
         scratch.near[n_near] = scratch.near[n]
         n_near += costs[scratch.near[n]] <= limit
     return n_near, nearest
-
-
-@kernel(**INLINE)
-def list_all(net: Network, scratch: Scratch) -> int:
-    """List all nodes in `scratch.near`, with the bounds of `bound_all`. Return their number."""
-    bound_all(net, scratch, 1.0)
-    n_listed = 0
-    for slot in range(net.header[0].n_slots):
-        scratch.near[n_listed] = slot
-        n_listed += scratch.costs[slot] < 0.5 * NOWHERE
-    return n_listed

@@ -8,13 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
+from tnt_gym.compiling import INLINE, kernel
 from tnt_gym.learners.base import MAX_NODES
 
-# Kernels that allocate nothing do without reference counts, which would cost more than their arithmetic.
-TIGHT: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-INLINE: dict[str, Any] = {**TIGHT, "forceinline": True}
-FROM_PYTHON: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
 FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 MAX_AXES = 32
@@ -111,6 +107,8 @@ class Scratch(NamedTuple):
     """Per slot; all zero between uses."""
     costs: FloatArray
     near: IntArray
+    flags: Any
+    """A byte per slot, in words of eight."""
     searched: FloatArray
     """The effort of searches, since it was last set to zero."""
     candidates: Any
@@ -118,10 +116,11 @@ class Scratch(NamedTuple):
 
 def scratch_for(net: Network) -> Scratch:
     """Return working memory that fits `net`."""
-    n_slots = len(net.nodes) + 1
+    n_slots = len(net.nodes) + 8
     point = np.zeros(net.centres.shape[1] + len(net.penalties), np.float32)
     costs, near = np.zeros(n_slots, np.float32), np.zeros(n_slots, np.int64)
-    return Scratch(point, np.zeros(n_slots), costs, near, np.zeros(1), np.zeros(n_slots, CANDIDATE))
+    flags = np.zeros(n_slots // 8 + 1, np.uint64)
+    return Scratch(point, np.zeros(n_slots), costs, near, flags, np.zeros(1), np.zeros(n_slots, CANDIDATE))
 
 
 def symbols_of(net: Network) -> FloatArray:

@@ -4,7 +4,7 @@ import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
-from tnt_gym.learners.growing.network import FAST, LEADING_AXES, Network, symbols_of
+from tnt_gym.learners.growing.network import LEADING_AXES, Network, symbols_of
 from tnt_gym.learners.growing.tape import Tape
 from tnt_gym.learners.growing.transitions import edge_list
 
@@ -75,7 +75,10 @@ class Scatter:
         self.gaps_after = _gaps(numbers, later[first], later[second], 1e3)
 
     def _scaled(self, values: FloatArray) -> FloatArray:
-        return np.ascontiguousarray(np.clip((values - self.origin)[:, self.varying] / self.units, -1e9, 1e9))
+        scaled = values.take(self.varying, axis=1)
+        scaled -= self.origin[self.varying]
+        scaled /= self.units
+        return np.clip(scaled, -1e9, 1e9, out=scaled)
 
     def persistence(self) -> float:
         """Return how well the gap between twins survives their step: 0 among true states, near 1 in a continuum."""
@@ -155,25 +158,31 @@ def _units(differences: FloatArray, offsets: FloatArray) -> FloatArray:
     return units
 
 
-@kernel(fastmath=FAST)
+@kernel(fastmath={"contract"})
 def _scatter(values: FloatArray, groups: IntArray, shrinkage: float) -> FloatArray:
     """Return Σ v vᵀ about the mean of each group, which `shrinkage` extra zeros pull in. No BLAS threads wake."""
     width, n_groups = values.shape[1], 1
     for group in groups:
         n_groups = max(n_groups, group + 1)
-    total, sums, centred = np.zeros((width, width)), np.zeros((n_groups, width + 1)), np.zeros((1, width))
+    total, sums, centred = np.zeros((width, width)), np.zeros((n_groups, width + 1)), np.zeros((4, width))
     for n in range(len(values)):
         sums[groups[n], width] += 1.0
         for i in range(width):
             sums[groups[n], i] += values[n, i]
-    for n in range(len(values)):
-        scale = 1.0 / (sums[groups[n], width] + shrinkage)
+    for first in range(0, len(values), 4):  # four rows at a time spare most loads and stores of `total`
+        centred[len(values) - first :] = 0.0
+        for n in range(first, min(first + 4, len(values))):
+            scale = 1.0 / (sums[groups[n], width] + shrinkage)
+            for i in range(width):
+                centred[n - first, i] = values[n, i] - scale * sums[groups[n], i]
         for i in range(width):
-            centred[0, i] = values[n, i] - scale * sums[groups[n], i]
-        for i in range(width):
-            value = centred[0, i]
-            for j in range(width):
-                total[i, j] += value * centred[0, j]
+            a, b, c, d = centred[0, i], centred[1, i], centred[2, i], centred[3, i]
+            for j in range(min((i | 7) + 1, width)):
+                partial = total[i, j] + a * centred[0, j] + b * centred[1, j]
+                total[i, j] = partial + c * centred[2, j] + d * centred[3, j]
+    for i in range(width):
+        for j in range(i):
+            total[j, i] = total[i, j]
     return total
 
 

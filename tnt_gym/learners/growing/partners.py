@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
-from tnt_gym.learners.growing.emissions import look_of, squared_distance, symbol_cost
+from tnt_gym.compiling import FROM_PYTHON, TIGHT, kernel
+from tnt_gym.learners.growing.emissions import look_of, refresh_look, squared_distance, symbol_cost
 from tnt_gym.learners.growing.merging import NODE_WORTH
-from tnt_gym.learners.growing.neighbours import complete_cost, find_near, list_all
-from tnt_gym.learners.growing.network import FAST, FIRST_SYMBOL, MAX_AXES, NOWHERE, TIGHT, Network, Scratch, scramble
+from tnt_gym.learners.growing.neighbours import find_near
+from tnt_gym.learners.growing.network import FAST, FIRST_SYMBOL, MAX_AXES, NOWHERE, OFFSET, Network, Scratch, scramble
 from tnt_gym.learners.growing.transitions import row_index
 
 SKETCH = MAX_AXES
@@ -59,31 +59,27 @@ def _look_alike(net: Network, point: FloatArray, slot: int, partner: int) -> boo
     return blur < a * math.log1p(b / a) + b * math.log1p(a / b) + NODE_WORTH
 
 
-@kernel(_nrt=False, fastmath=FAST)
+@kernel(**FROM_PYTHON, fastmath=FAST)
 def find_partners(
     net: Network, scratch: Scratch, sketches: FloatArray, offers: IntArray, gaps: FloatArray, forced: bool
 ) -> None:
     """Complete rows of (slot, partner) with the larger node that has the nearest sketch, at a squared gap of `gaps`.
 
-    Unless `forced`, the partner must look alike and have no shelter; if there is none, it is -1.
+    Unless `forced`, the partner must look alike and have no shelter; if there is none, it is -1. If `forced`, the rows
+    must hold all nodes from the smallest up: each is hidden from the searches after it, until all are done.
     """
     header = net.header[0]
     for n in range(len(offers)):
         slot, offers[n, 1], gaps[n] = offers[n, 0], -1, 1e30
-        a, farthest = net.nodes[slot].visits, NOWHERE
+        a = net.nodes[slot].visits
         look_of(net, slot, scratch.point)
-        margin = 7.0 + 2.0 * NODE_WORTH / a + header.n_axes
-        n_near = list_all(net, scratch) if forced else find_near(net, scratch, 1.0, margin)[0]
+        if forced:
+            net.looks[OFFSET, slot] = NOWHERE
+        n_near, _ = find_near(net, scratch, 1.0, 7.0 + 2.0 * NODE_WORTH / a + header.n_axes)
         for other in scratch.near[:n_near]:
-            if scratch.costs[other] > farthest:
-                continue
             b = net.nodes[other].visits
             if b < a or (b == a and other <= slot) or (net.nodes[other].sheltered > header.review and not forced):
                 continue
-            if forced:  # all nodes are near, so pass over those that look much less alike than this one
-                if complete_cost(net, scratch, other, 1.0) > farthest:
-                    continue
-                farthest = min(farthest, 2.0 * scratch.costs[other] + header.n_axes)
             gap = np.float32(0.0)
             for place in range(SKETCH):
                 gap += (sketches[slot, place] - sketches[other, place]) ** 2
@@ -91,3 +87,5 @@ def find_partners(
                 gap = scratch.costs[other] + np.float32(0.01) * gap
             if gap < gaps[n] and (forced or _look_alike(net, scratch.point, slot, other)):
                 offers[n, 1], gaps[n] = other, gap
+    for n in range(len(offers) if forced else 0):
+        refresh_look(net, offers[n, 0])

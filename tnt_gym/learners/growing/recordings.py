@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
+from tnt_gym.compiling import FROM_PYTHON, TIGHT, kernel
 from tnt_gym.learners.growing.belief import SHARE, predict
-from tnt_gym.learners.growing.network import FROM_PYTHON, TIGHT, Network, Scratch
+from tnt_gym.learners.growing.network import Network, Scratch
 from tnt_gym.learners.growing.streams import WIDTH, Streams, new_streams
 from tnt_gym.learners.growing.tracking import advance, name_winner
 from tnt_gym.learners.growing.transitions import follow
@@ -90,7 +90,7 @@ def _revise(net: Network, scratch: Scratch, belief: Any, move: int, later: Any) 
         scratch.mass[later[k].slot] = 0.0
 
 
-@kernel(_nrt=False)
+@kernel(**FROM_PYTHON)
 def _backwards(net: Network, scratch: Scratch, moves: IntArray, beliefs: Any, sizes: IntArray, bmus: IntArray) -> None:
     for n in range(len(moves) - 1, -1, -1):
         if n + 1 < len(moves) and moves[n + 1] >= 0:

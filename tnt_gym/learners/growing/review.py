@@ -56,7 +56,8 @@ def merge_duplicates(
 
 def shrink(net: Network, scratch: Scratch, surplus: int) -> float:
     """Make the `surplus` cheapest merges by Ward's measure, and return the dearest. Then call `follow_merges`."""
-    offers, gaps = _offers(net, scratch, np.flatnonzero(net.nodes["live"]), True)
+    slots = np.flatnonzero(net.nodes["live"])
+    offers, gaps = _offers(net, scratch, slots[np.argsort(net.nodes["visits"][slots], kind="stable")], True)
     small, large = net.nodes["visits"][offers[:, :2]].T
     costs = 0.5 * gaps * small * large / (small + large)
     cheapest = np.argsort(costs, kind="stable")[:surplus]

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
+from tnt_gym.compiling import FROM_PYTHON, INLINE, TIGHT, kernel
 from tnt_gym.learners.growing.classes import Visits, choose_visits, guess_classes, refine_classes
 from tnt_gym.learners.growing.emissions import look_of, to_point
 from tnt_gym.learners.growing.identity import TRIAL, add_node
-from tnt_gym.learners.growing.network import FIRST_SYMBOL, INLINE, TIGHT, Network, scramble, uniform
+from tnt_gym.learners.growing.network import FIRST_SYMBOL, Network, scramble, uniform
 from tnt_gym.learners.growing.tape import Tape, label_after, label_before, place_of, relabel, step_at
 
 SAMPLE = 8192
@@ -118,7 +118,7 @@ def _divide(net: Network, tape: Tape, visits: Visits, point: FloatArray, slot: i
     return True
 
 
-@kernel(_nrt=False)
+@kernel(**FROM_PYTHON)
 def split_nodes(
     net: Network, tape: Tape, visits: Visits, point: FloatArray, lists: Any, slots: IntArray, price: float
 ) -> float:

@@ -7,15 +7,9 @@ import numpy as np
 from numba import extending, typeof, types
 
 from tnt_gym.arrays import IntArray
-from tnt_gym.compiling import kernel
+from tnt_gym.compiling import FROM_PYTHON, kernel
 from tnt_gym.learners.growing.belief import SHARE
-from tnt_gym.learners.growing.network import (
-    FROM_PYTHON,
-    Network,
-    Scratch,
-    empty_network,
-    scratch_for,
-)
+from tnt_gym.learners.growing.network import Network, Scratch, empty_network, scratch_for
 from tnt_gym.learners.growing.tape import Tape, empty_tape
 
 WIDTH = 128

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
+from tnt_gym.compiling import INLINE, TIGHT, kernel
 from tnt_gym.learners.base import START
 from tnt_gym.learners.growing.emissions import refresh_look
-from tnt_gym.learners.growing.network import INLINE, TIGHT, Network, extended
+from tnt_gym.learners.growing.network import Network, extended
 from tnt_gym.learners.growing.transitions import add_transition
 
 UNLINKED = -3

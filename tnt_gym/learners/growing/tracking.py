@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
+from tnt_gym.compiling import EACH_STEP, FROM_PYTHON, INLINE, TIGHT, kernel
 from tnt_gym.learners.base import SKIP, START
 from tnt_gym.learners.growing.belief import (
     doubt_after,
@@ -21,16 +21,7 @@ from tnt_gym.learners.growing.belief import (
 from tnt_gym.learners.growing.emissions import squared_distance, to_point
 from tnt_gym.learners.growing.identity import has_free_id
 from tnt_gym.learners.growing.neighbours import find_near
-from tnt_gym.learners.growing.network import (
-    FAST,
-    FIRST_SYMBOL,
-    FROM_PYTHON,
-    INLINE,
-    SHARPNESS,
-    TIGHT,
-    Network,
-    Scratch,
-)
+from tnt_gym.learners.growing.network import FAST, FIRST_SYMBOL, SHARPNESS, Network, Scratch
 from tnt_gym.learners.growing.streams import unpack
 from tnt_gym.learners.growing.tape import UNLINKED, block_ready, record, step_at
 
@@ -103,7 +94,7 @@ def advance(net: Network, scratch: Scratch, state: Any, belief: Any, row: FloatA
     return True
 
 
-@kernel(**FROM_PYTHON, nogil=False)
+@kernel(**EACH_STEP)
 def step_first(
     packed: IntArray, row: FloatArray, move: int, mode: int, reward: float, ended: bool
 ) -> tuple[int, float, float]:

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
-from tnt_gym.learners.growing.network import INLINE, TIGHT, Network
+from tnt_gym.compiling import FROM_PYTHON, INLINE, TIGHT, kernel
+from tnt_gym.learners.growing.network import Network
 
 NEIGHBOURS = 16.0
 """Where nodes have places, a new edge is taken to end at one of this many, however large the world."""
@@ -154,7 +154,7 @@ def set_edges(net: Network, ends: IntArray, amounts: FloatArray) -> None:
         add_transition(net, ends[n, 0], ends[n, 1], ends[n, 2], (amounts[n, 0], amounts[n, 1], amounts[n, 2]))
 
 
-@kernel(_nrt=False)
+@kernel(**FROM_PYTHON)
 def fit_mixture(net: Network, values: FloatArray) -> None:
     """Fit the weights of the mixture by EM, leaving out each count in turn. `values` is zeros per slot."""
     header = net.header[0]

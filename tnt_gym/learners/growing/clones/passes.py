@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
+from tnt_gym.compiling import FROM_PYTHON, kernel
 from tnt_gym.learners.growing.clones.lanes import LANES, add_outer, add_product
 
 FAINT = 1e-3
@@ -35,7 +35,7 @@ class Passage(NamedTuple):
     """The likeliest clone of each step, given all steps."""
 
 
-@kernel(_nrt=False, fastmath=True)
+@kernel(**FROM_PYTHON, fastmath=True)
 def forwards(passage: Passage, blocks: IntArray, chances: FloatArray) -> int:
     """Fill the beliefs and the evidence, and set the fits of faint bundles to zero. Return the blocks read."""
     moves, earlier, fits, beliefs, futures, evidence, _ = passage
@@ -66,7 +66,7 @@ def forwards(passage: Passage, blocks: IntArray, chances: FloatArray) -> int:
     return n_read
 
 
-@kernel(_nrt=False, fastmath=True)
+@kernel(**FROM_PYTHON, fastmath=True)
 def backwards(passage: Passage, blocks: IntArray, transposed: FloatArray, flows: FloatArray, n_counted: int) -> None:
     """After `forwards`, fill the labels and add the first `n_counted` steps to the table `flows`.
 
@@ -101,7 +101,7 @@ def backwards(passage: Passage, blocks: IntArray, transposed: FloatArray, flows:
                         add_outer(flows[block, moves[n]], beliefs[before, source], futures[n, target])
 
 
-@kernel(_nrt=False, fastmath=True)
+@kernel(**FROM_PYTHON, fastmath=True)
 def add_merge_losses(passage: Passage, groups: IntArray, visits: FloatArray, losses: FloatArray) -> None:
     """After `backwards`, add the nats that the passage would lose if the belief forgot which of two clones it was in.
 
