@@ -61,6 +61,7 @@ class ObservationCodec:
         self._not_lone = [(coder, first) for coder, first in self._firsts if not _lone(coder)]
         self._is_vector = isinstance(space, spaces.Box) and space.shape == (self.n_numbers,)
         self._vector_shape = (self.n_numbers,)
+        self._is_symbol = isinstance(space, spaces.Discrete) and self.width == 1
 
     def encode(self, observation: Any, row: FloatArray | None = None) -> FloatArray:
         """Return a row (width,), or raise `ValueError`. It is a new array unless `row` is given to be filled."""
@@ -105,7 +106,7 @@ class ObservationCodec:
 
     def decode(self, spread_rows: FloatArray) -> FloatArray:
         """Return new rows (count, flat_size), laid out as `gymnasium.spaces.flatten` would."""
-        if self._is_vector:
+        if self._is_vector or self._is_symbol:
             return np.array(spread_rows, np.float64)
         _check_size(self.flat_size)
         flat: dict[Part, FloatArray] = {}

@@ -30,7 +30,8 @@ def file_node(net: Network, slot: int) -> None:
 def rebuild_grid(net: Network) -> None:
     """File all nodes afresh, and use the grid if it would beat a scan."""
     header = net.header[0]
-    header.gridded = header.n_live > 1024 and 0 < header.n_axes <= LEADING_AXES and header.grain == 1.0
+    large = header.n_live > (1024 if header.n_axes <= LEADING_AXES else 4096)  # on many axes it fails more often
+    header.gridded = large and header.n_axes > 0 and header.grain == 1.0
     if not header.gridded:
         return
     net.buckets[:] = -1
