@@ -13,9 +13,9 @@ APART = 1.5
 
 
 @kernel(**TIGHT)
-def add_node(net: Network, point: FloatArray, stand_in: int) -> int:
-    """Put a node on trial at `point`, in the first free slot, and return that slot."""
-    header = net.header[0]
+def add_node(net: Network, point: FloatArray, parent: int) -> int:
+    """Put a node on trial at `point`, in the first free slot, and return that slot. It answers to the id of `parent`."""
+    header, stand_in, adrift = net.header[0], net.nodes[parent].id, not net.nodes[parent].established
     slot = header.n_slots
     if header.n_live < header.n_slots:
         slot = 0
@@ -25,6 +25,7 @@ def add_node(net: Network, point: FloatArray, stand_in: int) -> int:
     header.n_live += 1
     node = net.nodes[slot]
     node.live, node.established, node.id, node.heir = True, False, stand_in, slot
+    node.adrift = adrift
     node.born = node.sheltered = node.examined = header.review
     for feature in range(header.n_numbers):
         net.sums[slot, feature] = 0.0
@@ -71,13 +72,14 @@ def assign_ids(net: Network, scratch: Scratch, least_visits: float) -> None:
     """Establish the nodes that have passed their trial, and lend each other one the id of the nearest node.
 
     A node passes when it has enough visits and either stands apart or has outlived a review without shelter. Nodes
-    with under `least_visits` are passed over.
+    with under `least_visits` are passed over, unless they are adrift.
     """
     header = net.header[0]
     for slot in range(header.n_slots):
         node = net.nodes[slot]
-        if not node.live or node.established or node.visits < least_visits:
+        if not node.live or node.established or (node.visits < least_visits and not node.adrift):
             continue
+        node.adrift = False
         look_of(net, slot, scratch.point)
         n_near, _ = find_near(net, scratch, 1.0, header.novel_cost if has_free_id(net) else NOWHERE)
         lowest, parent = NOWHERE, node.id
@@ -102,5 +104,4 @@ def drop_unvisited(net: Network, scratch: Scratch) -> None:
             remove_node(net, slot)
     header.n_born = 0
     rebuild_grid(net)
-    if orphans or has_free_id(net):
-        assign_ids(net, scratch, 0.0 if orphans else TRIAL)
+    assign_ids(net, scratch, 0.0 if orphans else TRIAL if has_free_id(net) else NOWHERE)

@@ -102,7 +102,7 @@ def _widen(net: Network, scratch: Scratch, n_known: int, move: int, leap: float,
     lowest = scratch.costs[nearest] if nearest >= 0 else np.inf
     if grow and lowest > _birth_cost(net) and header.n_live < min(header.max_live, len(net.nodes)):
         candidate = scratch.candidates[n_candidates]
-        candidate.slot = add_node(net, scratch.point, net.nodes[nearest].id)
+        candidate.slot = add_node(net, scratch.point, nearest)
         candidate.cost = _birth_cost(net)
         candidate.prior = leap if move >= 0 else 1.0 / (header.visits + header.n_live)
         if lowest >= header.novel_cost:

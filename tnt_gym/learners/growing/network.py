@@ -34,6 +34,7 @@ NODE = np.dtype(
         ("examined", "i8"),  # the review at which a split was last tried
         ("live", "?"),
         ("established", "?"),
+        ("adrift", "?"),  # its stand-in came from another node on trial, and may be far away
     ],
     align=True,
 )

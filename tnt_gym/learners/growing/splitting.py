@@ -108,7 +108,7 @@ def _divide(net: Network, tape: Tape, visits: Visits, point: FloatArray, slot: i
     if min(n_second, len(times) - n_second) < TRIAL:
         return False
     look_of(net, slot, point)
-    twin = add_node(net, point, net.nodes[slot].id)
+    twin = add_node(net, point, slot)
     for n in range(len(times)):
         if (visits.shares[n] > 0.5) == (2 * n_second <= len(times)):
             relabel(net, tape, times[n], twin)
