@@ -25,7 +25,7 @@ from tnt_gym.learners.growing.belief import (
 )
 from tnt_gym.learners.growing.emissions import squared_distance, symbol_cost, to_point
 from tnt_gym.learners.growing.identity import add_node, drop_unvisited, establish
-from tnt_gym.learners.growing.network import FAST, Network, Scratch, uniform
+from tnt_gym.learners.growing.network import FAST, NOVEL, Network, Scratch, uniform
 from tnt_gym.learners.growing.tape import (
     BLOCK,
     Tape,
@@ -70,7 +70,10 @@ def empty_trellis() -> Trellis:
 def _birth_cost(net: Network) -> float:
     """Return the cost of a point at a node made for it: that of a typical point of a node seen once before."""
     header = net.header[0]
-    return header.n_axes * (0.5 if header.grain == 1.0 else 4.0 * header.grain)  # a continuum grows by splits
+    if header.grain > 1.0:
+        return 4.0 * header.n_axes * header.grain  # a continuum grows by splits
+    margin = header.novel_cost - NOVEL - header.n_axes if header.n_axes else 0.0
+    return 0.5 * header.n_axes + max(margin, 0.0)
 
 
 @kernel(**INLINE, fastmath=FAST)

@@ -21,6 +21,8 @@ SHARPNESS, OFFSET, FIRST_SYMBOL = 0, 1, 2
 """Rows of `Network.looks`; the leading axes follow the symbols."""
 NOWHERE = 1e30
 """The cost of a free slot."""
+NOVEL = 11.0
+"""`novel_cost` is this and 1 for each axis. Among true states, any more is a margin that each birth has to pay."""
 
 NODE = np.dtype(
     [

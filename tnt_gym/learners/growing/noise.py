@@ -4,12 +4,16 @@ import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import kernel
-from tnt_gym.learners.growing.network import LEADING_AXES, Network, symbols_of
+from tnt_gym.learners.growing.network import FAST, LEADING_AXES, MAX_AXES, NOVEL, Network, symbols_of
+from tnt_gym.learners.growing.recurrence import go_together, recurs
 from tnt_gym.learners.growing.tape import Tape
 from tnt_gym.learners.growing.transitions import edge_list
 
 FEW_AXES = 4
 """Up to this many independent numbers are all kept. Of more, only the axes that the past predicts are."""
+TAIL, TAIL_WHILE_HIDING = 3.0, 0.9
+"""The noise's tail grows with the root of the number of axes, and would give birth to nodes. So a birth pays this many
+nats for each unit of that root past `FEW_AXES`, or fewer while the nodes hide states that only births would find."""
 GRAIN = 30.0
 """In a continuum the lens is this much sharper than the residuals, so that the nearest node nearly always wins."""
 
@@ -43,6 +47,8 @@ class Scatter:
         self.n_pairs = len(later)
         numbers, means = self._scaled(numbers), self._scaled(means)
         moves, labels = steps["move"][later].astype(np.int64), steps["slot"].astype(np.int64)
+
+        self._numbers, self._steps = numbers, (earlier, moves, later)
 
         differences = _gaps(numbers, later, earlier, 10.0)
         self.bound = _scatter(differences, moves - moves.min(initial=0), 1.0) / max(2 * len(later), 1)
@@ -91,6 +97,11 @@ class Scatter:
         squares = (before**2 @ weights).sum() * (after**2 @ weights).sum()
         return float(((before * after) @ weights).sum() / np.sqrt(squares)) if squares > 0.0 else 0.0
 
+    def hides_states(self, axes: FloatArray) -> bool:
+        """Tell whether twins that look more alike than most, along `axes`, also do after their step."""
+        sizes = [(_project(gaps, axes) ** 2).sum(axis=1) for gaps in (self.gaps_before, self.gaps_after)]
+        return go_together(*sizes)
+
     def noise_axes(self, sharpest: float) -> FloatArray:
         """Return axes that whiten the noise, or up to 1/`sharpest` less variance where it passes its bound.
 
@@ -105,18 +116,26 @@ class Scatter:
         return axes @ turns / np.sqrt(np.clip(ratios, sharpest, 1.0))
 
     def _predictable(self, axes: FloatArray) -> FloatArray:
-        """Return the mixtures of `axes` that change slowly, then those that twins agree on; at least two."""
+        """Return the mixtures of `axes` that change slowly, then those that twins agree on; at least two.
+
+        If the others recur all the same, they follow.
+        """
         spreads, rest = np.linalg.eigh(axes.T @ self.signal @ axes)
         rest = rest / np.sqrt(1.0 + np.maximum(spreads, 0.0))
         between_twins = _scatter(self.gaps_after, np.zeros(self.n_twins, np.int64), np.inf) / max(2 * self.n_twins, 1)
-        chosen = []
+        chosen, standard = [], axes @ rest
         for left, n_samples, least in ((self.bound, self.n_pairs, 2), (between_twins, self.n_twins, 0)):
             shares, turns = np.linalg.eigh((axes @ rest).T @ left @ (axes @ rest))
             by_chance = max(1.0 - np.sqrt(2.0 * len(spreads) / max(n_samples, 1)), 0.0) ** 2  # Marchenko and Pastur
             n_chosen = max(np.count_nonzero(shares < 0.85 * by_chance) if by_chance else 0, least)
             chosen.append(rest @ turns[:, :n_chosen])
             rest = rest @ turns[:, n_chosen:]
-        return np.hstack(chosen)
+        if rest.shape[1] and sum(part.shape[1] for part in chosen) < MAX_AXES:
+            earlier, moves, later = self._steps
+            before, after = _project(self._numbers, standard), _project(self._numbers, axes @ rest)
+            if recurs(before[earlier], moves, after[later]):
+                chosen.append(rest)
+        return np.hstack(chosen)[:, :MAX_AXES]
 
     def standard_axes(self) -> FloatArray:
         """Return the principal axes of the standardised numbers, scaled so that residuals have variance `GRAIN`."""
@@ -133,6 +152,7 @@ def fit_lens(net: Network, tape: Tape, crowded: bool) -> None:
     needed = 0.4 if header["grain"] > 1.0 else 0.7  # a continuum is easier to stay in than to enter
     continuum = header["n_live"] >= min(32, header["max_ids"] // 2) and scatter.persistence() > needed
     net.lens[:], header["n_axes"], header["grain"] = 0.0, 0, GRAIN if continuum else 1.0
+    margin = 0.0
     if len(scatter.varying):
         axes = scatter.standard_axes() if continuum else scatter.noise_axes(1.0 if crowded else 0.4)
         axes = axes[:, : len(net.lens) - 1]
@@ -140,6 +160,10 @@ def fit_lens(net: Network, tape: Tape, crowded: bool) -> None:
             axes = axes @ np.linalg.eigh(axes.T @ scatter.signal @ axes)[1][:, ::-1]
         header["n_axes"] = axes.shape[1]
         net.lens[0], net.lens[1 : 1 + axes.shape[1], scatter.varying] = scatter.origin, axes.T / scatter.units
+        if axes.shape[1] > FEW_AXES and not continuum:
+            tail = TAIL_WHILE_HIDING if scatter.hides_states(axes) else TAIL
+            margin = tail * (np.sqrt(axes.shape[1]) - np.sqrt(FEW_AXES))
+    header["novel_cost"] = (NOVEL + header["n_axes"]) * header["grain"] + margin
 
 
 def _gaps(numbers: FloatArray, first: IntArray, second: IntArray, limit: float) -> FloatArray:
@@ -184,6 +208,19 @@ def _scatter(values: FloatArray, groups: IntArray, shrinkage: float) -> FloatArr
         for j in range(i):
             total[j, i] = total[i, j]
     return total
+
+
+@kernel(fastmath=FAST)
+def _project(values: FloatArray, axes: FloatArray) -> FloatArray:
+    """Return `values @ axes`. No BLAS threads wake."""
+    columns, product = axes.T.copy(), np.zeros((len(values), axes.shape[1]))
+    for n in range(len(values)):
+        for axis in range(len(columns)):
+            total = 0.0
+            for i in range(values.shape[1]):
+                total += values[n, i] * columns[axis, i]
+            product[n, axis] = total
+    return product
 
 
 def fit_penalties(net: Network, tape: Tape, symbol_sizes: IntArray, least: float) -> float:

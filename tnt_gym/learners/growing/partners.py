@@ -56,7 +56,8 @@ def _look_alike(net: Network, point: FloatArray, slot: int, partner: int) -> boo
     """Tell whether one mean for both nodes would cost their observations less than it costs to say which is which."""
     a, b = net.nodes[slot].visits, net.nodes[partner].visits
     blur = 0.5 * a * b / (a + b) * squared_distance(net, partner, point) + a * symbol_cost(net, partner, point)
-    return blur < a * math.log1p(b / a) + b * math.log1p(a / b) + NODE_WORTH
+    by_chance = max(net.header[0].n_axes - 4.0, 0.0)  # on many axes, two samples of one state have means far apart
+    return blur < a * math.log1p(b / a) + b * math.log1p(a / b) + NODE_WORTH + by_chance
 
 
 @kernel(**FROM_PYTHON, fastmath=FAST)

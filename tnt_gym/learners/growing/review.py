@@ -14,6 +14,8 @@ from tnt_gym.learners.growing.tape import Tape, n_held, sort_visits
 from tnt_gym.learners.growing.transitions import edge_list, set_edges
 
 HEAD_START = 4  # reviews
+RARE_WEIGHT = 2.0
+"""Visits added to each node when a map shrinks. A rare place stands for more than was seen of it."""
 
 
 class VisitLists(NamedTuple):
@@ -58,7 +60,7 @@ def shrink(net: Network, scratch: Scratch, surplus: int) -> float:
     """Make the `surplus` cheapest merges by Ward's measure, and return the dearest. Then call `follow_merges`."""
     slots = np.flatnonzero(net.nodes["live"])
     offers, gaps = _offers(net, scratch, slots[np.argsort(net.nodes["visits"][slots], kind="stable")], True)
-    small, large = net.nodes["visits"][offers[:, :2]].T
+    small, large = net.nodes["visits"][offers[:, :2]].T + RARE_WEIGHT
     costs = 0.5 * gaps * small * large / (small + large)
     cheapest = np.argsort(costs, kind="stable")[:surplus]
     absorb(net, offers[cheapest])

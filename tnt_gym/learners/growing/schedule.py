@@ -36,7 +36,7 @@ the nodes do not overlap or this share of the moves is foreseen, and four if the
 SHORT_TAPE, SMALL_MAP = 40_000, 256
 """Sweeps are cheap up to about so many steps and nodes, so that is when most of a search is done."""
 REVIEW_GAP = 8192
-"""A review follows each sweep of the tape, or at the latest this many new steps; more on a lengthened tape."""
+"""A review follows a sweep of the tape, a doubling of the data, or this many new steps (more on a long tape)."""
 
 
 @dataclass
@@ -115,7 +115,8 @@ class Schedule:
         """Tell whether to review. A calm map waits until the data have grown by a sixteenth."""
         gap, swept = now - self._progress.reviewed_at, self._progress.replayed >= n_held(self._tape)
         wanted = eager or gap >= now // 16 or self._header["restless"]
-        return bool(swept and wanted) or gap >= max(REVIEW_GAP, len(self._tape.steps) // 32)
+        latest = min(max(REVIEW_GAP, len(self._tape.steps) // 32), max(self._progress.reviewed_at, BLOCK))
+        return bool(swept and wanted) or gap >= latest
 
     def merging_effort(self) -> float:
         """Return what this review may spend on merges: about as much as labelling has since the last."""

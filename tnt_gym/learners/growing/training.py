@@ -148,7 +148,7 @@ class Trainer:
         grown = now.bit_length() > progress.reviewed_at.bit_length()
         period = 1 + wide + 2 * (header["review"] > 16 and not header["restless"])
         progress.reviewed_at, progress.replayed, header["n_born"] = now, 0, 0
-        if header["review"] % period == 0 or (wide and grown):
+        if (wide and grown) or (header["review"] % period == 0 and (not wide or now > 4 * BLOCK)):
             self._fit_noise()
         header["start_spread"] = 1.0 + np.count_nonzero(self.net.nodes["starts"] == 1.0)
         fit_mixture(self.net, self.scratch.mass)
@@ -198,7 +198,6 @@ class Trainer:
         header["novel_cost"] = NOWHERE / 2
         if header["n_numbers"]:
             noise.fit_lens(net, self.tape, self.progress.price > 1.0 or header["n_live"] > 16 + n_held(self.tape) / 8)
-            header["novel_cost"] = (11.0 + header["n_axes"]) * header["grain"]
         if len(self.symbol_sizes):
             wrong = noise.fit_penalties(
                 net, self.tape, self.symbol_sizes, SEARCH_NOISE if self._schedule.searching() else 0.0
