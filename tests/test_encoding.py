@@ -139,6 +139,8 @@ def test_a_row_is_never_the_callers_array():
         (Box(0, 1, (20, 20)), np.full((20, 20), np.nan), "NaN"),
         (Discrete(3), 3, "out of range"),
         (Discrete(3, start=1), 0, "out of range"),
+        (Discrete(3), 10**400, "real numbers"),
+        (Discrete(3, start=2**60 - 3), 2.0**60, "out of range"),
         (Discrete(3), 1.5, "out of range"),
         (Discrete(3), np.nan, "out of range"),
         (Discrete(3), None, "real numbers"),

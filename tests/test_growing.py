@@ -1,6 +1,7 @@
 """What the growing network learns, scored against the true worlds."""
 
 import pickle
+import warnings
 
 import gymnasium as gym
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tnt_gym import GrowingTNT, TNTObservationWrapper
 from tnt_gym.envs import move_walls
 from tnt_gym.experiments.scoring import accuracy, exact_filter, name_nodes
+from tnt_gym.learners.base import START
 
 
 def maze(size=6, **settings):
@@ -194,3 +196,19 @@ def test_hindsight_beats_filtering():
     walk = env.walk(10_000, 2)
     filtered, smoothed = (accuracy(names, label(*walk[:3]), walk.states) for label in (model.filter, model.smooth))
     assert smoothed > filtered + 0.05
+
+
+@pytest.mark.parametrize("max_nodes", [60, 1024])
+def test_an_excursion_between_reviews_is_named_after_the_nearest_places(max_nodes):
+    rng = np.random.default_rng(0)
+    turns = np.cumsum(rng.normal(0, 0.1, (10_000, 2)), axis=0)
+    model = GrowingTNT(Box(-9, 9, (2,), np.float64), Discrete(1), max_nodes=max_nodes)
+    with warnings.catch_warnings(action="ignore"):
+        model.fit(np.sin(turns), np.zeros(len(turns), int))
+    angles, tracker = np.linspace(0, 2 * np.pi, 240), model.tracker()
+    ring = 3 * np.column_stack((np.cos(angles), np.sin(angles)))
+    for step, point in enumerate(np.vstack((ring, np.zeros((300, 2))))):
+        tracker.step(point, 0 if step else START, True)
+    distances = np.linalg.norm(model.prototypes[:, None] - ring, axis=2)
+    named = distances[model.filter(ring, np.zeros(len(ring), int)), np.arange(len(ring))]
+    assert (named - distances[model.nodes].min(axis=0)).max() < 1.0

@@ -139,7 +139,7 @@ def test_shrinking_merges_the_cheapest_pair_and_leaves_the_other_nodes_as_they_w
     gap = lambda a, b: ((centres[a] - centres[b]) ** 2).sum()  # noqa: E731
     larger = {a: [b for b in live if (visits[b], b) > (visits[a], a)] for a in live}
     pairs = [(a, min(others, key=lambda b: gap(a, b))) for a, others in larger.items() if others]
-    cost, a, b = min((gap(a, b) / 2 / (1 / visits[a] + 1 / visits[b]), a, b) for a, b in pairs)
+    cost, a, b = min((gap(a, b) / 2 / (1 / (visits[a] + 2) + 1 / (visits[b] + 2)), a, b) for a, b in pairs)
     assert review.shrink(net, scratch_for(net), 1) == pytest.approx(cost, rel=1e-4)
     assert not net.nodes["live"][a] and net.nodes["visits"][b] == visits[a] + visits[b]
     assert_array_equal(np.delete(net.looks, [a, b], axis=1), np.delete(looks, [a, b], axis=1))

@@ -1,3 +1,4 @@
+import copy
 import json
 import subprocess
 import sys
@@ -131,6 +132,12 @@ def test_a_map_for_each_copy_is_refused_in_the_calling_process(start_method):
     options = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": start_method}} if start_method else {}
     with pytest.raises(ValueError, match=r"VecTNT\(make_vec_env"):
         make_vec_env(MAZE, n_envs=2, wrapper_class=TNTObservationWrapper, **options)
+
+
+def test_a_wrapper_that_workers_copy_is_refused_in_the_calling_process():
+    env = TNTObservationWrapper(gym.make(MAZE))
+    with pytest.raises(ValueError, match=r"VecTNT\(make_vec_env"):
+        SubprocVecEnv([lambda: copy.deepcopy(env)] * 2, start_method="fork")
 
 
 def test_frozen_copies_in_other_processes_agree_with_one_model(tmp_path):

@@ -137,6 +137,18 @@ def test_a_map_for_each_copy_is_refused_with_the_right_call(kind, model):
         kind([lambda: TNTObservationWrapper(Clock(), model())] * 2)
 
 
+@pytest.mark.parametrize("kind", [SyncVectorEnv, AsyncVectorEnv])
+def test_copies_of_one_wrapper_are_refused_unless_it_is_frozen(kind):
+    env = TNTObservationWrapper(Clock(), Notebook())
+    with pytest.raises(ValueError, match="map of its own"):
+        kind([lambda: copy.deepcopy(env)] * 2)
+    env.freeze()
+    envs = kind([lambda: copy.deepcopy(env)] * 2)
+    envs.reset()
+    assert envs.step([1, 1])[0].tolist() == [1, 1]
+    envs.close()
+
+
 @pytest.mark.parametrize("mode", ["sync", "async"])
 def test_make_vec_with_the_single_wrapper_is_refused(mode):
     with pytest.raises(ValueError, match="TNTVectorObservationWrapper"):

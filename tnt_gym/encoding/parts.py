@@ -91,12 +91,13 @@ class Part:
         valid = (array >= self.low) & (array <= self.low + (self.counts - 1))
         if array.dtype.kind == "f":
             valid &= array == np.floor(array)
-        if valid.all():  # a float may round to a bound that it lies beyond
-            array = array.astype(np.int64)
-            valid = (array >= self.low) & (array <= self.low + (self.counts - 1))
+        if valid.all():  # a bound may have been rounded to a float that lies beyond it
+            with np.errstate(invalid="ignore"):
+                whole = array.astype(np.int64)
+            valid = (whole >= self.low) & (whole <= self.low + (self.counts - 1))
         if not valid.all():
             raise ValueError(f"{self.name} holds {array[~valid][0]}, which is out of range for {self.space}")
-        return array - self.low
+        return whole - self.low
 
 
 class Structure:

@@ -50,11 +50,11 @@ class Copies:
 _copies_by_builder: WeakKeyDictionary[Any, Copies] = WeakKeyDictionary()
 
 
-def copies_being_built() -> Copies:
-    """Return the record of the vector env that is building the caller, or a new one if there is none."""
+def copies_being_built() -> Copies | None:
+    """Return the record of the vector env that is building the caller, if there is one."""
     place, frame = _find_caller(_SYNC, _ASYNC, _ASYNC_WORKER, _DUMMY, _SUBPROCESS_WORKER)
     if frame is None:
-        return Copies()
+        return None
     if place == _SUBPROCESS_WORKER:  # it cannot know how many workers there are
         return Copies(_SB3_CALL, separate=True, in_sb3_worker=True)
     if place == _ASYNC:  # the parent builds one copy to read its spaces

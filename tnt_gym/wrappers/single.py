@@ -10,7 +10,7 @@ from gymnasium.utils import RecordConstructorArgs
 
 from tnt_gym.learners.base import START
 from tnt_gym.wrappers.base import MapWrapper, ModelOrPath, Output, describe
-from tnt_gym.wrappers.copies import RaisesOnArrival, copies_being_built
+from tnt_gym.wrappers.copies import Copies, RaisesOnArrival, copies_being_built
 from tnt_gym.wrappers.snapshots import snapshot
 
 if TYPE_CHECKING:
@@ -50,13 +50,9 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
             )
         gym.Wrapper.__init__(self, env)
         self._choose_model(model, env.observation_space, env.action_space, output=output, learn=learn, seed=seed)
-        self._copies = copies_being_built()
-        self._refused = not self._copies.admit(self._model, learn)
-        if self._refused and not self._copies.in_sb3_worker:
-            raise ValueError(self._copies.refusal)
+        self._join(copies_being_built() or Copies(), learn)
         self.observation_space = self._start_tracking(1, max_nodes, env.metadata)
-        if self._refused:  # the space is the first thing that the parent process asks for
-            vars(self.observation_space)["refusal"] = RaisesOnArrival(self._copies.refusal)
+        self._tell_parent()
         RecordConstructorArgs.__init__(self, output=output, max_nodes=self._model.max_nodes, seed=seed)
 
         self._observations, self._actions = self._model.observations, self._model.actions
@@ -72,6 +68,21 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
 
             self._viewer = viewing.Viewer(self)
         self._only_bmu = output == "bmu" and self._viewer is None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if copies := copies_being_built():  # a vector env is having this wrapper copied
+            self._join(copies, self._learning)
+            self._tell_parent()
+
+    def _join(self, copies: Copies, learn: bool) -> None:
+        self._copies, self._refused = copies, not copies.admit(self._model, learn)
+        if self._refused and not copies.in_sb3_worker:
+            raise ValueError(copies.refusal)
+
+    def _tell_parent(self) -> None:
+        if self._refused:  # the space is the first thing that the parent process asks for
+            vars(self.observation_space)["refusal"] = RaisesOnArrival(self._copies.refusal)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if self._refused:

@@ -14,7 +14,7 @@ APART = 1.5
 
 @kernel(**TIGHT)
 def add_node(net: Network, point: FloatArray, parent: int) -> int:
-    """Put a node on trial at `point`, in the first free slot, and return that slot. It answers to the id of `parent`."""
+    """Put a node on trial at `point`, answering to the id of `parent`, in the first free slot. Return that slot."""
     header, stand_in, adrift = net.header[0], net.nodes[parent].id, not net.nodes[parent].established
     slot = header.n_slots
     if header.n_live < header.n_slots:

@@ -23,6 +23,8 @@ from tnt_gym.learners.growing.transitions import row_index
 
 NODE_WORTH, EDGE_WORTH = 3.0, 0.6
 """The nats that a merge may lose: for the node saved, and for each of its uncertain edges."""
+STALE_WORTH = 15.0
+"""More for an old node among settled symbols. The evidence for a true one has grown since its split; luck has not."""
 HINDSIGHT, FORESIGHT = 3, 18
 """The most steps replayed before and after a visit."""
 SAMPLES = 32
@@ -92,7 +94,8 @@ def _redundant(
     if n_small == 0 or n_large == 0:
         return False
     small, large = net.nodes[pair[0]].visits, net.nodes[pair[1]].visits
-    worth = NODE_WORTH
+    stale = header.n_axes == 0 and not header.restless and header.review - net.nodes[pair[0]].born >= 8
+    worth = NODE_WORTH + stale * STALE_WORTH
     for move in range(header.n_moves):
         worth += EDGE_WORTH * max(net.rows[row_index(net, pair[0], move)].size - 1, 0)
     worth = worth / small + tolerance

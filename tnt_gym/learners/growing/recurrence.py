@@ -48,12 +48,16 @@ def _wins(before: FloatArray, after: FloatArray, bounds: IntArray) -> FloatArray
         count = min(bounds[1, step] - first, CANDIDATES)
         if count < 3:
             continue
-        distances[:] = 0.0
+        distances[:count] = 0.0
         for values in before:
             others, own = values[first:], values[step]
             for n in range(count):
                 distances[n] += (others[n] - own) ** 2
-        distances[step - first] = 1e38
-        nearest, other = first + distances[:count].argmin(), first + (step - first + count // 2) % count
-        wins[turn] = np.sign(((after[other] - after[step]) ** 2 - (after[nearest] - after[step]) ** 2).sum())
+        nearest, other, least, lead = first, first + (step - first + count // 2) % count, np.inf, 0.0
+        for n in range(count):
+            if distances[n] < least and first + n != step:
+                nearest, least = first + n, distances[n]
+        for i in range(after.shape[1]):
+            lead += (after[other, i] - after[step, i]) ** 2 - (after[nearest, i] - after[step, i]) ** 2
+        wins[turn] = np.sign(lead) if abs(lead) > 1e-9 else 0.0
     return wins
