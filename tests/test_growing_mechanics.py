@@ -288,3 +288,13 @@ def test_rare_transitions_between_clean_symbols_are_not_taken_for_noise():
         tracker.step(row := model.observations.encode(observation), move, True)
         right.append((tracker.expected_rows() * model.observations.spread(row[None])).sum() > 2.5)
     assert np.mean(right) > 0.995
+
+
+def test_a_tracker_refuses_rows_and_moves_that_do_not_fit():
+    tracker = GrowingTNT(spaces.Box(0, 1, (500,)), spaces.Discrete(2)).tracker()
+    for row, move in ((np.zeros(500), START), (np.zeros(128), 2)):
+        with pytest.raises(ValueError, match="encoded"):
+            tracker.step(row, move, True)
+    for shape, count in (((1, 500), 1), ((2, 128), 2), ((1, 128), 0)):
+        with pytest.raises(ValueError, match="encoded"):
+            tracker.step_all(np.zeros(shape), np.full(count, START), True)

@@ -8,7 +8,7 @@ from tnt_gym import GrowingTNT
 from tnt_gym.envs import NoisyMazeEnv
 from tnt_gym.experiments.scoring import accuracy, name_nodes
 from tnt_gym.learners.base import START
-from tnt_gym.learners.growing.recurrence import go_together, recurs
+from tnt_gym.learners.growing.recurrence import go_together, unexplained_variance
 
 
 def taught_online(observations, walk):
@@ -29,14 +29,26 @@ def test_each_state_gets_a_node_and_few_get_two(width, noise):
     assert model.n_nodes < 460 and not model.full
 
 
+def test_states_are_found_where_moves_leap_and_seldom_repeat():
+    rng = np.random.default_rng(0)
+    vectors, successors = rng.normal(size=(900, 16)), [rng.permutation(900) for _ in range(18)]
+    actions, states = rng.integers(18, size=60_000), [0]
+    for action in actions[:-1]:
+        states.append(successors[action][states[-1]])
+    observations = rng.normal(vectors[states], 0.2)
+    model = GrowingTNT(Box(-np.inf, np.inf, (16,), np.float64), Discrete(18)).fit(observations, actions)
+    bmus = model.filter(observations, actions)
+    assert accuracy(name_nodes(bmus, states), bmus, states) > 0.99 and model.n_nodes < 1000
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_states_recur_and_noise_does_not(seed):
     rng = np.random.default_rng(seed)
     states, moves, vectors = rng.integers(200, size=2000), rng.integers(3, size=2000), rng.normal(size=(200, 12))
     before, after = (rng.normal(vectors[shown], 0.3) for shown in (states, (states + moves + 1) % 200))
-    assert recurs(before, moves, after)
-    assert not recurs(before, moves, rng.standard_cauchy(after.shape))
-    assert not recurs(before[:2], moves[:2], after[:2]) and not recurs(before[:0], moves[:0], after[:0])
+    assert unexplained_variance(before, moves, after) == pytest.approx(12 * 0.3**2, rel=0.3)
+    assert unexplained_variance(before, moves, rng.standard_cauchy(after.shape)) == np.inf
+    assert all(unexplained_variance(before[:n], moves[:n], after[:n]) == np.inf for n in (0, 2, 5))
 
 
 def test_only_a_clear_correlation_counts():

@@ -18,12 +18,19 @@ SLIGHT = 0.12
 """Steps that stay in place give about this correlation, as one's end is the next one's start."""
 
 
-def recurs(before: FloatArray, moves: IntArray, after: FloatArray) -> bool:
-    """Tell whether, under one move, the step that is nearest in `before` is also near in `after`."""
+def unexplained_variance(before: FloatArray, moves: IntArray, after: FloatArray) -> float:
+    """Return the total variance that is left in `after` among steps with one move and much the same `before`.
+
+    It is infinite unless the step that is nearest in `before` clearly ends nearer than an arbitrary one.
+    """
     order = np.argsort(moves, kind="stable")
     bounds = np.searchsorted(moves[order], np.stack((moves[order], moves[order] + 1)))
-    wins = _wins(np.ascontiguousarray(before[order].T, np.float32), after[order], bounds)
-    return bool(wins.sum() > CERTAIN * np.sqrt(np.count_nonzero(wins)))
+    gaps = _gaps_to_nearest(np.ascontiguousarray(before[order].T, np.float32), after[order], bounds)
+    wins = np.sign(np.round(gaps[:, 2] - gaps[:, 1], 9))
+    if wins.sum() <= CERTAIN * np.sqrt(np.count_nonzero(wins)):
+        return np.inf
+    closest = np.argsort(gaps[:, 0], kind="stable")[: max(len(gaps) // 16, 9)]
+    return float(np.median(gaps[closest, 1])) / 2
 
 
 def go_together(first: FloatArray, second: FloatArray) -> bool:
@@ -35,14 +42,14 @@ def go_together(first: FloatArray, second: FloatArray) -> bool:
 
 
 @kernel(fastmath=FAST)
-def _wins(before: FloatArray, after: FloatArray, bounds: IntArray) -> FloatArray:
-    """Return for some steps 1 if its nearest ends nearer than another step does, -1 if farther, and else 0.
+def _gaps_to_nearest(before: FloatArray, after: FloatArray, bounds: IntArray) -> FloatArray:
+    """Return rows of squared gaps for some steps: to the nearest before, to that one after, and to another after.
 
     `before` is (axes, steps). The steps with the same move as step n are those from `bounds[0, n]` to `bounds[1, n]`.
     """
-    hop = 1 + len(after) // SAMPLE
-    wins, distances = np.zeros(len(after) // hop), np.empty(CANDIDATES, np.float32)
-    for turn in range(len(wins)):
+    hop, n_rows = 1 + len(after) // SAMPLE, 0
+    gaps, distances = np.zeros((len(after) // hop, 3)), np.empty(CANDIDATES, np.float32)
+    for turn in range(len(gaps)):
         step = turn * hop
         first = max(bounds[0, step], min(step - CANDIDATES // 2, bounds[1, step] - CANDIDATES))
         count = min(bounds[1, step] - first, CANDIDATES)
@@ -53,11 +60,13 @@ def _wins(before: FloatArray, after: FloatArray, bounds: IntArray) -> FloatArray
             others, own = values[first:], values[step]
             for n in range(count):
                 distances[n] += (others[n] - own) ** 2
-        nearest, other, least, lead = first, first + (step - first + count // 2) % count, np.inf, 0.0
+        nearest, other, least = first, first + (step - first + count // 2) % count, 1e38
         for n in range(count):
             if distances[n] < least and first + n != step:
                 nearest, least = first + n, distances[n]
+        gaps[n_rows, 0] = least
         for i in range(after.shape[1]):
-            lead += (after[other, i] - after[step, i]) ** 2 - (after[nearest, i] - after[step, i]) ** 2
-        wins[turn] = np.sign(lead) if abs(lead) > 1e-9 else 0.0
-    return wins
+            gaps[n_rows, 1] += (after[nearest, i] - after[step, i]) ** 2
+            gaps[n_rows, 2] += (after[other, i] - after[step, i]) ** 2
+        n_rows += 1
+    return gaps[:n_rows]

@@ -28,6 +28,7 @@ class GrowingTracker(Tracker):
     def __init__(self, model: "GrowingTNT", n_streams: int) -> None:
         self._model = model
         self._streams = new_streams(n_streams)
+        self._shape = n_streams, model.observations.width
         sizes = model.observations.symbol_sizes
         self._offsets = model.observations.n_numbers + np.cumsum(sizes) - sizes
         self._spread_width = model.observations.n_numbers + int(sizes.sum())
@@ -66,7 +67,9 @@ class GrowingTracker(Tracker):
 
     def step_all(self, rows: FloatArray, moves: IntArray, learn: bool) -> tuple[IntArray, FloatArray, FloatArray]:
         # The map changes only before a batch is filtered, so that all its outputs speak of one map.
-        packed, count = self._packed(), len(rows)
+        packed, count = self._packed(), len(moves)
+        if rows.shape != self._shape or count != len(rows):
+            raise ValueError(f"this tracker takes encoded observations of shape {self._shape}, and a move for each")
         done = tracking.record_streams(packed, rows, moves, 0) if learn else -1
         while done >= 0:
             self._model.trainer.learn_block()

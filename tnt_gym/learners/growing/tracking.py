@@ -101,6 +101,8 @@ def step_first(
     """Advance the first stream. A best matching unit of -1 asks for the tape to be learned first."""
     net, tape, scratch, streams = unpack(packed)
     state = streams.states[0]
+    if len(row) != tape.rows.shape[1] or not UNLINKED <= move < net.header[0].n_moves:
+        raise ValueError("a tracker takes an encoded observation and an action's code")
     if move != SKIP:
         if mode == IGNORE:
             state.time = -1
