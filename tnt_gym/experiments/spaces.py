@@ -24,7 +24,7 @@ CLEAN = Section(
             env_id,
             Trial("toy text", 100_000, {"env_id": env_id, "noise": 0.0}),
             (Target("nodes"), *(Target(name, 0, 0, every_seed=True) for name in ("uncovered", "spare", "unlikely"))),
-            n_seeds=3,
+            n_seeds=10,
             measure=compare_with_table,
         )
         for env_id in _TABULAR
@@ -73,7 +73,7 @@ PREDICTION = Section(
             f"{env_id}, held out",
             Trial(env_id, 20_000),
             (Target("nodes"), Target("error_ratio", most=1), Target("raw_error_ratio")),
-            n_seeds=3,
+            n_seeds=10,
             measure=predict_next,
         )
         for env_id in _CONTINUOUS
@@ -96,7 +96,21 @@ MIXED = Section(
         ),
     ],
 )
-SECTIONS = [CLEAN, NOISY, ANY_ENV, PREDICTION, MIXED]
+EMBEDDED = Section(
+    "A maze of unrelated vectors",
+    "Each of the 400 cells of a 20×20 maze shows a standard normal vector of its own, with noise 1/3 in every "
+    "dimension, so neighbours look no more alike than other cells. Online for 100,000 steps.",
+    [
+        Case(
+            f"Vectors of {dimensions}",
+            Trial("embedded maze", 100_000, {"dimensions": dimensions}),
+            (Target("ceiling"), Target("gap", most=2), Target("nodes")),
+            n_seeds=5,
+        )
+        for dimensions in (8, 24, 100)
+    ],
+)
+SECTIONS = [CLEAN, NOISY, ANY_ENV, PREDICTION, MIXED, EMBEDDED]
 
 
 def reproduce(out: Path, *, quick: bool, scheduler: str | None, jobs: int) -> None:

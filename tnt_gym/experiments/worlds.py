@@ -135,6 +135,13 @@ def mixed_maze(seed: int, dimensions: int, own_noise: bool) -> World:
     return World(_seen_along(seed, np.linalg.qr(mixture.T)[0].T)) if own_noise else World(maze(seed).source, mixture)
 
 
+def embedded_maze(seed: int, dimensions: int) -> World:
+    """A 20×20 maze in which each cell shows a standard normal vector of its own, plus the usual noise."""
+    model = maze(seed, 20).source.true_model()
+    vectors = np.random.default_rng(seed).normal(size=(len(model.start), dimensions))
+    return World(Simulation(replace(model, centres=vectors)))
+
+
 def ring(seed: int, n_states: int) -> World:
     """States one unit apart on a circle. The actions go one back, one on, and two on."""
     angles = 2 * np.pi * (np.arange(n_states) / n_states + np.random.default_rng(seed).random())
@@ -160,6 +167,7 @@ MAKERS: dict[str, Callable[..., World]] = {
     "uneven maze": uneven_maze,
     "x-only maze": x_only_maze,
     "mixed maze": mixed_maze,
+    "embedded maze": embedded_maze,
     "ring": ring,
     "random graph": random_graph,
     "room": room,
