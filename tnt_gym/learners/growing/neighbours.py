@@ -60,21 +60,6 @@ def _read_grid(net: Network, scratch: Scratch, precision: float) -> tuple[int, i
     return n_read, nearest
 
 
-@kernel(**INLINE)
-def _list_within(scratch: Scratch, n_slots: int, limit: np.float32) -> int:
-    """List the slots whose `scratch.costs` are at most `limit`, passing over eight at a time. Return their number."""
-    flags, n_listed = scratch.flags.view(np.uint8), 0
-    scratch.flags[n_slots // 8] = 0
-    for slot in range(n_slots):
-        flags[slot] = scratch.costs[slot] <= limit
-    for word in range(n_slots // 8 + 1):
-        if scratch.flags[word]:
-            for place in range(8):
-                scratch.near[np.uint64(n_listed)] = 8 * word + place
-                n_listed += flags[8 * word + place]
-    return n_listed
-
-
 @kernel(**INLINE, fastmath=FAST)
 def _scan(net: Network, scratch: Scratch, precision: float, margin: float) -> tuple[int, int]:
     """List the nodes that the leading axes do not rule out, and price those that may count. Return as `_read_grid`."""
@@ -85,8 +70,11 @@ def _scan(net: Network, scratch: Scratch, precision: float, margin: float) -> tu
         return 0, -1
     wide = header.n_axes > LEADING_AXES
     lowest = np.float32(cost_at(net, nearest, point, precision)) if wide else costs[nearest]
-    limit = min(max(lowest, costs[nearest]) + margin, 0.5 * NOWHERE)
-    n_listed = _list_within(scratch, header.n_slots, np.float32(limit))
+    n_listed, limit = 0, np.float32(min(max(lowest, costs[nearest]) + margin, 0.5 * NOWHERE))
+    for slot in range(header.n_slots):
+        if costs[slot] <= limit:
+            scratch.near[np.uint64(n_listed)] = slot
+            n_listed += 1
     if wide:
         scratch.searched[0] += n_listed / 2
         costs[nearest] = lowest

@@ -110,8 +110,6 @@ class Scratch(NamedTuple):
     """Per slot; all zero between uses."""
     costs: FloatArray
     near: IntArray
-    flags: Any
-    """A byte per slot, in words of eight."""
     searched: FloatArray
     """The effort of searches, since it was last set to zero."""
     candidates: Any
@@ -119,11 +117,10 @@ class Scratch(NamedTuple):
 
 def scratch_for(net: Network) -> Scratch:
     """Return working memory that fits `net`."""
-    n_slots = len(net.nodes) + 8
+    n_slots = len(net.nodes) + 1
     point = np.zeros(net.centres.shape[1] + len(net.penalties), np.float32)
     costs, near = np.zeros(n_slots, np.float32), np.zeros(n_slots, np.int64)
-    flags = np.zeros(n_slots // 8 + 1, np.uint64)
-    return Scratch(point, np.zeros(n_slots), costs, near, flags, np.zeros(1), np.zeros(n_slots, CANDIDATE))
+    return Scratch(point, np.zeros(n_slots), costs, near, np.zeros(1), np.zeros(n_slots, CANDIDATE))
 
 
 def symbols_of(net: Network) -> FloatArray:
