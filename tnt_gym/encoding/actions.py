@@ -20,7 +20,7 @@ MAX_CODES = 1024
 MAX_DIMENSIONS = 4096
 
 _MAX_DIRECTIONS = 15
-_FEW = 128  # Python checks up to this many codes faster than NumPy
+_FEW = 128  # Python checks up to this many codes faster than the general path
 _LOW, _HIGH, _PLACE_VALUE, _CLIPPED, _FIRST_POINT = range(5)  # rows of the table
 _UNBOUNDED = 1e30  # envs write the largest float32 for "no bound"
 

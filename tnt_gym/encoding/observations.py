@@ -182,7 +182,7 @@ class _Symbols:
     def decode(self, rows: FloatArray) -> dict[Part, FloatArray]:
         if isinstance(self.part.space, spaces.MultiBinary):
             return {self.part: rows[:, 1::2]}
-        if len(self.sizes) == self.part.size:
+        if self.width == self.part.size:
             return {self.part: rows}
         columns, factors = iter(_slices(self.sizes)), []
         for count, digits in zip(self.part.counts, self._digits, strict=True):

@@ -12,6 +12,7 @@ from numba import float64, int64
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.compiling import EACH_STEP, entry_by_dtype, entry_point, kernel
+from tnt_gym.encoding.writing import ROWS
 
 IMAGE_NUMBERS = 64
 _MAX_SIDE = 16_384
@@ -56,8 +57,7 @@ def _means_and_moments(
             own, weights = own[length:], weights[length:]
 
 
-_ROWS = float64[::1], int64, int64
-_compiled_segments = entry_point(_means_and_moments, float64[::1], float64[::1], int64[::1], *_ROWS)
+_compiled_segments = entry_point(_means_and_moments, float64[::1], float64[::1], int64[::1], *ROWS)
 
 
 class Cosines:
@@ -120,8 +120,8 @@ def _transform(
 
 
 _TABLES = float64[:, ::1], float64[:, ::1], float64[::1]
-_compiled_transform = entry_point(_transform, float64[::1], *_TABLES, *_ROWS)
-checking_transform = entry_by_dtype(_transform, ("u1", "f4"), *_TABLES, *_ROWS, layout="C")
+_compiled_transform = entry_point(_transform, float64[::1], *_TABLES, *ROWS)
+checking_transform = entry_by_dtype(_transform, ("u1", "f4"), *_TABLES, *ROWS, layout="C")
 """For pixels of types that hold no number too large, so that a finite result proves them valid."""
 
 

@@ -43,6 +43,7 @@ def _write_symbols(values: IntArray, table: IntArray, hot: bool, rows: FloatArra
     return True
 
 
-_ROWS = float64[::1], int64, int64
-number_writer = entry_by_dtype(_write_numbers, ("f4", "f8", "u1", "i1", "i8"), int64, *_ROWS)
-symbol_writer = entry_by_dtype(_write_symbols, ("i1", "i4", "i8"), int64[:, ::1], boolean, *_ROWS)
+ROWS = float64[::1], int64, int64
+"""The types of `rows`, `first` and `width`."""
+number_writer = entry_by_dtype(_write_numbers, ("f4", "f8", "u1", "i1", "i8"), int64, *ROWS)
+symbol_writer = entry_by_dtype(_write_symbols, ("i1", "i4", "i8"), int64[:, ::1], boolean, *ROWS)
