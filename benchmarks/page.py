@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks.report import Target
 from benchmarks.timing import REPEATS, SLICE
-from tnt_gym.experiments.targets import hardware
+from tnt_gym.reproduce.targets import hardware
 
 _PEERS = ("gymnax", "jax", "minisom", "hmmlearn")
 _INTRODUCTION = """# Speed

@@ -15,8 +15,8 @@ from benchmarks.report import Table, Target, duration, within
 from benchmarks.timing import OwnTime
 from tnt_gym import TNTObservationWrapper
 from tnt_gym.envs.true_model import Walk
-from tnt_gym.experiments.spaces_envs import Camera
-from tnt_gym.experiments.walking import step_costs
+from tnt_gym.reproduce.spaces.envs import Camera
+from tnt_gym.reproduce.walking import step_costs
 
 _IDS = ("Blackjack-v1", "CartPole-v1", "Pendulum-v1", "MountainCar-v0", "Acrobot-v1", "DualSensorMotor-v0")
 ENVS: tuple[tuple[str, Callable[[], Env], float], ...] = (

@@ -11,7 +11,7 @@ from benchmarks.jobs import learned_map, maze, stepping
 from benchmarks.report import Table, Target, duration
 from benchmarks.timing import Job, race
 from tnt_gym import TNTObservationWrapper
-from tnt_gym.experiments.watch import watch
+from tnt_gym.cli.watch import watch
 from tnt_gym.rendering.window import Window
 
 CASES = (

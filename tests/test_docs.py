@@ -31,7 +31,7 @@ def test_code_on_a_page_runs(page, tmp_path):
     run("page.py", tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES + sorted((ROOT / "assets").glob("*.md")), ids=lambda path: path.name)
+@pytest.mark.parametrize("page", PAGES + sorted((ROOT / "assets").glob("*/*.md")), ids=lambda path: path.name)
 def test_links_lead_to_files_and_headings(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / path if path else page

@@ -9,14 +9,17 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [
-    ("tnt_gym.arrays", "tnt_gym.checks", "tnt_gym.compiling", "tnt_gym.interrupts", "tnt_gym.lazy", "tnt_gym.threads"),
+    ("tnt_gym.arrays", "tnt_gym.checks", "tnt_gym._compiled", "tnt_gym.interrupts", "tnt_gym.lazy"),
     ("tnt_gym.storage", "tnt_gym.encoding"),
+    ("tnt_gym.model",),
+    ("tnt_gym.inference",),
     ("tnt_gym.rendering",),
     ("tnt_gym.learners",),
     ("tnt_gym.envs",),
-    ("tnt_gym.wrappers", "tnt_gym.sb3"),
+    ("tnt_gym.wrappers", "tnt_gym.sb3", "tnt_gym.viewing"),
     ("tnt_agents",),
     ("tnt_gym.experiments",),
+    ("tnt_gym.reproduce",),
     ("tnt_gym.cli",),
 ]
 SOURCES = {
@@ -38,7 +41,7 @@ def imports_of(path):
 
 def layer_of(name):
     """Names taken from the top of `tnt_gym` count as its highest public layer, the wrappers."""
-    return next((n for n, layer in enumerate(LAYERS) if f"{name}.".startswith(tuple(f"{x}." for x in layer))), 5)
+    return next((n for n, layer in enumerate(LAYERS) if f"{name}.".startswith(tuple(f"{x}." for x in layer))), 7)
 
 
 def test_each_layer_imports_only_from_those_above_it():

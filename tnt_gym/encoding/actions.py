@@ -11,8 +11,8 @@ from gymnasium import Space, spaces
 from numba import float64
 from numpy import empty, int64, ndarray
 
+from tnt_gym._compiled.kernels import EACH_STEP, entry_by_dtype, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import EACH_STEP, entry_by_dtype, kernel
 from tnt_gym.encoding.parts import NUMBERS, SYMBOLS, Part, Structure
 from tnt_gym.encoding.writing import MAX_MAGNITUDE
 

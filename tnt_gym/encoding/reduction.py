@@ -10,8 +10,8 @@ from math import prod
 import numpy as np
 from numba import float64, int64
 
+from tnt_gym._compiled.kernels import EACH_STEP, entry_by_dtype, entry_point, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import EACH_STEP, entry_by_dtype, entry_point, kernel
 from tnt_gym.encoding.writing import ROWS
 
 IMAGE_NUMBERS = 64

@@ -6,8 +6,8 @@ from `first` on in every row, and returns whether all values were valid. If not,
 
 from numba import boolean, float64, int64
 
+from tnt_gym._compiled.kernels import EACH_STEP, entry_by_dtype, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import EACH_STEP, entry_by_dtype, kernel
 
 MAX_MAGNITUDE = 1e100
 """Squares and sums of larger numbers could overflow."""

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 _LAYERS = 256

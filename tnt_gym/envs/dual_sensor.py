@@ -11,9 +11,9 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Box
 
+from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import FloatArray
 from tnt_gym.checks import whole_number
-from tnt_gym.compiling import kernel
 
 if TYPE_CHECKING:
     from tnt_gym.rendering.window import Window

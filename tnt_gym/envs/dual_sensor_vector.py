@@ -8,9 +8,10 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from tnt_gym._compiled.kernels import kernel
+from tnt_gym._compiled.threads import share_out
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
 from tnt_gym.checks import whole_number
-from tnt_gym.compiling import kernel
 from tnt_gym.envs.dual_sensor import (
     ARRIVED,
     COMBINATIONS,
@@ -24,7 +25,6 @@ from tnt_gym.envs.dual_sensor import (
     place,
     sense,
 )
-from tnt_gym.threads import share_out
 
 _SENSOR_NAMES, _MOTOR_NAMES = np.array(SENSORS, object), np.array(MOTORS, object)
 _CHUNK = 8192  # copies that a thread takes at a time

@@ -7,8 +7,8 @@ from typing import Any
 
 from numba import complex128, float32, float64, int32, int64
 
+from tnt_gym._compiled.kernels import EACH_STEP, FROM_PYTHON, entry_point, kernel
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
-from tnt_gym.compiling import EACH_STEP, FROM_PYTHON, entry_point, kernel
 
 MARGIN = 1000.0
 """The error of a position is clipped to this many cells."""

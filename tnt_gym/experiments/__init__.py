@@ -1,1 +1,1 @@
-"""One module per command or claim: settings, run, plot."""
+"""What users import to measure agents and maps: scoring, comparisons, trials and plugins."""

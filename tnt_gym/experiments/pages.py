@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tnt_gym.storage import atomic_write
+from tnt_gym.storage.files import atomic_write
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

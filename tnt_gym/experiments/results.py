@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tnt_gym.storage import atomic_write
+from tnt_gym.storage.files import atomic_write
 
 PACKAGES = ("tnt-gym", "gymnasium", "numpy", "numba", "scipy", "torch", "stable-baselines3", "sb3-contrib")
 

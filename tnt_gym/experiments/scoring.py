@@ -7,8 +7,8 @@ import gymnasium as gym
 import numpy as np
 from scipy.sparse import csr_array, diags_array, vstack
 
+from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
 from tnt_gym.envs.true_model import TrueModel, Walk
 
 NOISE_LEVELS = (1 / 6, 1 / 3, 1 / 2, 1.0, 3 / 2)

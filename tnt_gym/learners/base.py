@@ -119,7 +119,8 @@ class Learner(ABC):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one .npz file, atomically. `tnt_gym.load` opens it."""
-        from tnt_gym.storage import describe_space, write_archive
+        from tnt_gym.storage.archive import write_archive
+        from tnt_gym.storage.spaces import describe_space
 
         settings, arrays = self._state()
         spaces = [describe_space(space) for space in (self.observation_space, self.action_space)]

@@ -4,7 +4,8 @@ from importlib import import_module
 from os import PathLike
 
 from tnt_gym.learners.base import Learner
-from tnt_gym.storage import build_space, read_archive
+from tnt_gym.storage.archive import read_archive
+from tnt_gym.storage.spaces import build_space
 
 _HOMES = {
     "GrowingTNT": "tnt_gym.learners.growing.model",

@@ -12,7 +12,7 @@ from tnt_gym.arrays import FloatArray
 from tnt_gym.encoding.observations import ObservationCodec
 from tnt_gym.learners.base import MAX_NODES, Learner, Tracker
 from tnt_gym.learners.loading import load
-from tnt_gym.storage import describe_space
+from tnt_gym.storage.spaces import describe_space
 from tnt_gym.wrappers.copies import env_of_evaluated_agent
 
 Output = Literal["bmu", "belief", "prototype"]

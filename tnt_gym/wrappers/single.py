@@ -14,7 +14,7 @@ from tnt_gym.wrappers.copies import Copies, RaisesOnArrival, copies_being_built
 from tnt_gym.wrappers.snapshots import snapshot
 
 if TYPE_CHECKING:
-    from tnt_gym.wrappers.viewing import Viewer
+    from tnt_gym.viewing.viewer import Viewer
 
 
 class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
@@ -64,9 +64,9 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
         self._render_mode = env.render_mode
         self._viewer: Viewer | None = None
         if self._render_mode in ("human", "rgb_array"):
-            from tnt_gym.wrappers import viewing
+            from tnt_gym.viewing import viewer
 
-            self._viewer = viewing.Viewer(self)
+            self._viewer = viewer.Viewer(self)
         self._only_bmu = output == "bmu" and self._viewer is None
 
     def __setstate__(self, state: dict[str, Any]) -> None:

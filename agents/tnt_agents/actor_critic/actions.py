@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import FloatArray
-from tnt_gym.compiling import kernel
 
 
 class Actions:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tnt_agents.actor_critic.network import END, FAST, Network
+from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
 
 AVERAGING = 0.005
 """How far the average moves towards the weights at each update."""

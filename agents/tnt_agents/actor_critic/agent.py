@@ -19,7 +19,8 @@ from tnt_agents.actor_critic.replay import ReplayRule
 from tnt_agents.actor_critic.settings import Settings
 from tnt_gym.arrays import FloatArray
 from tnt_gym.checks import whole_number
-from tnt_gym.storage import build_space, describe_space, read_archive, write_archive
+from tnt_gym.storage.archive import read_archive, write_archive
+from tnt_gym.storage.spaces import build_space, describe_space
 
 RULES: dict[str, type[PaperRule | ReplayRule]] = {"paper": PaperRule, "replay": ReplayRule}
 MAX_WEIGHTS = 2**24

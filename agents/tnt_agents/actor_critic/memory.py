@@ -6,8 +6,8 @@ import numpy as np
 
 from tnt_agents.actor_critic.inputs import LIMIT
 from tnt_agents.actor_critic.network import END
+from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
 
 STARTED, MOVED, TRUNCATED, TERMINATED = range(4)
 """How an observation came about."""

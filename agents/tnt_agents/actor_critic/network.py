@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
 
 FAST = {"reassoc", "contract", "arcp", "nsz"}
 """The liberties that let loops use vector instructions. NaN and infinity keep their meaning."""

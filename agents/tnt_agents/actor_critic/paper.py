@@ -10,8 +10,8 @@ from tnt_agents.actor_critic.memory import STARTED, TERMINATED, Memory, empty_me
 from tnt_agents.actor_critic.network import END, FAST, Network, backward, build, clear_errors, forward, shapes
 from tnt_agents.actor_critic.rule import Rule
 from tnt_agents.actor_critic.settings import Settings
+from tnt_gym._compiled.kernels import FROM_PYTHON, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import FROM_PYTHON, kernel
 
 CRITIC_OFFSET = 0.4
 """Added to the critic's output, so that values span −0.1 to 0.9."""

@@ -17,9 +17,9 @@ from tnt_agents.actor_critic.memory import STARTED, TERMINATED, Memory, empty_me
 from tnt_agents.actor_critic.network import FAST, Network, add_output, backward, build, clear_errors, forward, shapes
 from tnt_agents.actor_critic.rule import HIGH, LOW, ORIGIN, SCALE, Rule, rescale
 from tnt_agents.actor_critic.settings import Settings
+from tnt_gym._compiled.kernels import FROM_PYTHON, kernel
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
-from tnt_gym.compiling import FROM_PYTHON, kernel
-from tnt_gym.storage import take
+from tnt_gym.storage.archive import take
 
 BATCH = 32
 WARM_UP = 500

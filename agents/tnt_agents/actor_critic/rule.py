@@ -13,9 +13,9 @@ from tnt_agents.actor_critic.inputs import LIMIT, Inputs
 from tnt_agents.actor_critic.memory import STARTED, TERMINATED, Memory, in_range, pack
 from tnt_agents.actor_critic.network import END, Network, forward, matrices, table, with_one_more_output
 from tnt_agents.actor_critic.settings import Settings
+from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
-from tnt_gym.compiling import kernel
-from tnt_gym.storage import take
+from tnt_gym.storage.archive import take
 
 MAX_CRITICS = 256
 BAD_OBSERVATION = f"an observation holds NaN, or a number beyond ±{LIMIT:.0e}"

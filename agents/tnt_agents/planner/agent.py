@@ -17,7 +17,8 @@ from tnt_gym.arrays import FloatArray
 from tnt_gym.checks import real_number, whole_number
 from tnt_gym.learners.base import START
 from tnt_gym.learners.growing.model import Experience, GrowingTNT
-from tnt_gym.storage import build_space, describe_space, read_archive, take, write_archive
+from tnt_gym.storage.archive import read_archive, take, write_archive
+from tnt_gym.storage.spaces import build_space, describe_space
 
 KIND = "BeliefPlanner"
 MAX_GAMMA = 0.9999

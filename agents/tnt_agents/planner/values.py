@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import FROM_PYTHON, INLINE, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import FROM_PYTHON, INLINE, kernel
 
 CHOICE = np.dtype(
     [

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tnt_gym.compiling import INLINE, TIGHT, kernel
+from tnt_gym._compiled.kernels import INLINE, TIGHT, kernel
 from tnt_gym.learners.base import START
 from tnt_gym.learners.growing.emissions import cost_at
 from tnt_gym.learners.growing.neighbours import find_near

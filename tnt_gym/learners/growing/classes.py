@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import TIGHT, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import TIGHT, kernel
 from tnt_gym.learners.growing.network import FAST, Network, uniform
 
 ORIGIN, SYMBOLS, NEXT_MOVE, OUTCOME = range(4)

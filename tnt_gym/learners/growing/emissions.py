@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import INLINE, TIGHT, kernel
 from tnt_gym.arrays import FloatArray
-from tnt_gym.compiling import INLINE, TIGHT, kernel
 from tnt_gym.learners.growing.network import FAST, FIRST_SYMBOL, LEADING_AXES, NOWHERE, OFFSET, SHARPNESS, Network
 
 FARTHEST = 1e7

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import FROM_PYTHON, TIGHT, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import FROM_PYTHON, TIGHT, kernel
 from tnt_gym.learners.growing.network import Network
 from tnt_gym.learners.growing.tape import UNLINKED, Tape, count_link, label_after, step_at
 from tnt_gym.learners.growing.transitions import add_transition, row_index

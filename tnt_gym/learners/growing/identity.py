@@ -1,7 +1,7 @@
 """The life of a node, from its trial to its removal. A node keeps its id for life, and freed ids are reused last."""
 
+from tnt_gym._compiled.kernels import FROM_PYTHON, INLINE, TIGHT, kernel
 from tnt_gym.arrays import FloatArray
-from tnt_gym.compiling import FROM_PYTHON, INLINE, TIGHT, kernel
 from tnt_gym.learners.growing.emissions import look_of, refresh_look, set_look
 from tnt_gym.learners.growing.neighbours import file_node, find_near, rebuild_grid
 from tnt_gym.learners.growing.network import NOWHERE, Network, Scratch

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import INLINE, TIGHT, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import INLINE, TIGHT, kernel
 from tnt_gym.learners.growing.belief import (
     SHARE,
     doubt_after,

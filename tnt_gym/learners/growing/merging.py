@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import FROM_PYTHON, TIGHT, kernel
 from tnt_gym.arrays import IntArray
-from tnt_gym.compiling import FROM_PYTHON, TIGHT, kernel
 from tnt_gym.learners.base import START
 from tnt_gym.learners.growing.belief import predict
 from tnt_gym.learners.growing.emissions import refresh_look, to_point

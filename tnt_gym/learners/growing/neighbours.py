@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tnt_gym.compiling import FROM_PYTHON, INLINE, TIGHT, kernel
+from tnt_gym._compiled.kernels import FROM_PYTHON, INLINE, TIGHT, kernel
 from tnt_gym.learners.growing.emissions import bound_costs, cost_at
 from tnt_gym.learners.growing.network import FAST, LEADING_AXES, NOWHERE, Network, Scratch
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import INLINE, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import INLINE, kernel
 from tnt_gym.learners.base import MAX_NODES
 
 FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}

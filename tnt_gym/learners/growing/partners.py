@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import FROM_PYTHON, TIGHT, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import FROM_PYTHON, TIGHT, kernel
 from tnt_gym.learners.growing.emissions import look_of, refresh_look, squared_distance, symbol_cost
 from tnt_gym.learners.growing.merging import NODE_WORTH
 from tnt_gym.learners.growing.neighbours import find_near

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import FROM_PYTHON, TIGHT, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import FROM_PYTHON, TIGHT, kernel
 from tnt_gym.learners.growing.belief import SHARE, predict
 from tnt_gym.learners.growing.network import Network, Scratch
 from tnt_gym.learners.growing.streams import WIDTH, Streams, new_streams

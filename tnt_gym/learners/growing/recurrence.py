@@ -6,8 +6,8 @@ poor axes and poor labels would bear each other out for ever.
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
 from tnt_gym.learners.growing.network import FAST
 
 SAMPLE, CANDIDATES = 512, 1024

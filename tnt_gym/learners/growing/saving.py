@@ -14,7 +14,7 @@ from tnt_gym.learners.growing.schedule import Progress
 from tnt_gym.learners.growing.tape import UNLINKED, can_double, doubled
 from tnt_gym.learners.growing.training import Trainer
 from tnt_gym.learners.growing.transitions import edge_list, set_edges
-from tnt_gym.storage import take
+from tnt_gym.storage.archive import take
 
 HUGE = 2**53
 _HEADER = {  # each field with its least and greatest value

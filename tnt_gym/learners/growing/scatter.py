@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
 from tnt_gym.learners.growing.network import FAST, MAX_AXES, Network
 from tnt_gym.learners.growing.recurrence import go_together, unexplained_variance
 from tnt_gym.learners.growing.tape import BLOCK, Tape

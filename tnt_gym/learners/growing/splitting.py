@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import FROM_PYTHON, INLINE, TIGHT, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import FROM_PYTHON, INLINE, TIGHT, kernel
 from tnt_gym.learners.growing.classes import Visits, choose_visits, guess_classes, refine_classes
 from tnt_gym.learners.growing.emissions import look_of, to_point
 from tnt_gym.learners.growing.identity import TRIAL, add_node

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import extending, typeof, types
 
+from tnt_gym._compiled.kernels import FROM_PYTHON, kernel
 from tnt_gym.arrays import IntArray
-from tnt_gym.compiling import FROM_PYTHON, kernel
 from tnt_gym.learners.growing.belief import SHARE
 from tnt_gym.learners.growing.network import Network, Scratch, empty_network, scratch_for
 from tnt_gym.learners.growing.tape import Tape, empty_tape

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import INLINE, TIGHT, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import INLINE, TIGHT, kernel
 from tnt_gym.learners.base import START
 from tnt_gym.learners.growing.emissions import refresh_look
 from tnt_gym.learners.growing.network import Network, extended

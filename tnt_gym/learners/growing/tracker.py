@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numba import boolean, float64, int64
 
+from tnt_gym._compiled.kernels import entry_point
+from tnt_gym._compiled.threads import share_out
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import entry_point
 from tnt_gym.learners.base import Tracker
 from tnt_gym.learners.growing import tracking
 from tnt_gym.learners.growing.network import scratch_for
 from tnt_gym.learners.growing.streams import Bundle, new_streams
 from tnt_gym.learners.growing.tracking import IGNORE, RECORD, RECORDED
-from tnt_gym.threads import share_out
 
 if TYPE_CHECKING:
     from tnt_gym.learners.growing.model import GrowingTNT

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import EACH_STEP, FROM_PYTHON, INLINE, TIGHT, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import EACH_STEP, FROM_PYTHON, INLINE, TIGHT, kernel
 from tnt_gym.learners.base import SKIP, START
 from tnt_gym.learners.growing.belief import (
     doubt_after,

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import FROM_PYTHON, INLINE, TIGHT, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import FROM_PYTHON, INLINE, TIGHT, kernel
 from tnt_gym.learners.growing.network import Network
 
 NEIGHBOURS = 16.0

@@ -6,8 +6,8 @@
 import math
 from typing import Any
 
+from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import FloatArray
-from tnt_gym.compiling import kernel
 
 ANY_ORDER = {"reassoc", "contract"}
 """Lets the compiler add the terms of a sum in any order, and so several at a time."""

@@ -7,8 +7,8 @@ the learning rates at `ages`.
 import math
 from typing import Any
 
+from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import FloatArray
-from tnt_gym.compiling import kernel
 from tnt_gym.learners.lattice.activation import TINY, decayed
 
 FARTHEST = 1e120

@@ -18,7 +18,7 @@ from tnt_gym.learners.lattice.network import Network, Streams, blocks
 from tnt_gym.learners.lattice.settings import Settings
 from tnt_gym.learners.lattice.start import first_prototypes, starting_box
 from tnt_gym.learners.lattice.tracker import LatticeTracker
-from tnt_gym.storage import take
+from tnt_gym.storage.archive import take
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tnt_gym._compiled.threads import share_out
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.lattice.stepping import run
-from tnt_gym.threads import share_out
 
 NO_TRACES = np.empty((0, 2, 0))
 _BLOCK_VALUES = 2**19

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import kernel
 from tnt_gym.learners.base import SKIP
 from tnt_gym.learners.lattice.activation import (
     TINY,

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tnt_gym._compiled.kernels import FROM_PYTHON, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.compiling import FROM_PYTHON, kernel
 from tnt_gym.learners.growing.clones.lanes import LANES, add_outer, add_product
 
 FAINT = 1e-3

@@ -12,7 +12,7 @@ from tnt_gym.learners.growing.clones.rounds import Round
 from tnt_gym.learners.growing.clones.search import FIRST_ROUND, CloneSearch
 from tnt_gym.learners.growing.network import Network
 from tnt_gym.learners.growing.tape import Tape
-from tnt_gym.storage import take
+from tnt_gym.storage.archive import take
 
 _SEARCH = ("next_round", "promising", "vouched")
 _ROUND = ("started", "best", "n_sweeps", "merging", "n_idle", "credit", "labels", "losses")

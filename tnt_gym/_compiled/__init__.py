@@ -1,0 +1,1 @@
+"""Compiling hot loops, and every use of numba's private interfaces."""

@@ -1,0 +1,1 @@
+"""One folder for each claim: its settings, trials, page and figures."""

@@ -1,0 +1,1 @@
+"""The planner against informed policies and Stable-Baselines3."""

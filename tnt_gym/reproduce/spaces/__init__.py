@@ -1,0 +1,1 @@
+"""The wrapper on other envs and spaces."""

@@ -1,0 +1,1 @@
+"""The TNT paper's tables and figure."""

@@ -1,0 +1,1 @@
+"""The live view of a wrapper: its world beside its map."""

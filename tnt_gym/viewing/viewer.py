@@ -1,0 +1,152 @@
+"""Watch a wrapper learn: the world beside the learned map, in a window or as frames."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from tnt_gym.envs.grid import GridEnv
+from tnt_gym.rendering.moment import Moment
+from tnt_gym.rendering.placement import NodeMap, node_map
+from tnt_gym.viewing.controls import Controls
+from tnt_gym.viewing.record import Record
+
+if TYPE_CHECKING:
+    from tnt_gym.rendering.dashboard import Dashboard
+    from tnt_gym.rendering.window import Window
+
+FPS = 60
+_MAP_SHARE = 0.12  # of the time in a window that may go to redrawing the map
+_MAX_PROTOTYPE_SIZE = 2048  # larger observations, such as images, are laid out by their transitions alone
+
+
+class Viewer:
+    """Draws `subject`: a wrapper with `env`, `model`, `tracker`, `learning`, `freeze()` and `unfreeze()`.
+
+    The subject passes each action through `steer` before it steps, and calls `observe` after each reset and step. From
+    here on its inner env draws off screen.
+    """
+
+    def __init__(self, subject: Any) -> None:
+        self.subject = subject
+        self.agent: Any = None
+        """An agent to show too: its `route()`, or its `hidden_activations` for `agent_input`."""
+        self.agent_input: Any = None
+        self.record = Record()
+        world = subject.env.unwrapped
+        self._world = world if isinstance(world, GridEnv) else None
+        self._title = world.spec.id if world.spec else type(world).__name__
+        self.controls = Controls(subject, self._world)
+        self.window: Window | None = None
+        self._in_place = False  # whether the learner sees the maze's own coordinates
+        self._dashboard: Dashboard | None = None
+        self._map: NodeMap | None = None
+        self._mapped_at = -1
+        self._map_due = self._frame_due = self._credit = 0.0
+        if subject.env.render_mode == "human":
+            from tnt_gym.rendering import window
+
+            _draw_off_screen(subject)
+            self.window = window.Window(f"tnt-gym: {self._title}", FPS)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_dashboard": None, "_map": None, "_map_due": 0.0, "_frame_due": 0.0}
+
+    def steer(self, action: Any) -> Any:
+        """Count a step, and return the action that the user has pressed a key for, or else `action`."""
+        self.record.steps += 1
+        chosen, self.controls.action = self.controls.action, None
+        return action if chosen is None else chosen
+
+    def observe(self, observation: Any, info: dict[str, Any]) -> None:
+        """Note a reset or a step. In a window, draw and wait for as long as the speed and the keys ask."""
+        seen = info["tnt"]
+        sighting = None if self._world is None else self._world.sighting
+        if sighting is not None and not self.record.observations:
+            self._in_place = np.ndim(sighting[1]) == 1 and np.array_equal(sighting[1], seen["observation"])
+        self.record.add(seen["bmu"], seen["surprise"], sighting, self.subject.model)
+        if self.window is not None and not self.window.dismissed:
+            self._credit -= 1
+            if self._credit < 1 or time.perf_counter() >= self._frame_due:
+                self._show(self.window)
+
+    def render(self) -> NDArray[np.uint8] | None:
+        """Return the picture. A window shows it by itself, so in human mode return None."""
+        if not self.record.observations:
+            raise gym.error.ResetNeeded("call reset() before render()")
+        return self._draw().array() if self.window is None else None
+
+    def close(self) -> None:
+        if self.window is not None:
+            self.window.close()
+
+    def _show(self, window: Window) -> None:
+        """Show frames until a step is due. Each frame earns `speed / FPS` steps of credit."""
+        controls = self.controls
+        if self.record.steps:
+            window.require_display()
+        while not window.dismissed:
+            began = time.perf_counter()
+            picture = self._draw().surface
+            drawing = time.perf_counter() - began
+            controls.press(window.show(picture))
+            if controls.quit:
+                window.dismiss()
+            if controls.paused:
+                self._credit = controls.take_step()
+            else:
+                self._credit = min(self._credit, 1) + controls.speed / FPS if self.record.steps else 1
+            if self._credit >= 1:
+                self._frame_due = time.perf_counter() + max(0.9 / FPS - drawing, 0.3 / FPS)
+                return
+
+    def _draw(self) -> Dashboard:
+        if self._dashboard is None:
+            from tnt_gym.rendering.dashboard import Dashboard
+
+            scene = None if self._world is None else self._world.scene()
+            self._dashboard = Dashboard(self._title, scene, self._in_place, live=self.window is not None)
+        record, began = self.record, time.perf_counter()
+        resting = self.window is not None and began < self._map_due
+        if self._map is None or (self._mapped_at != record.observations and not resting):
+            self._map, self._mapped_at = self._read_map(), record.observations
+            self._dashboard.set_map(self._map)
+            self._map_due = began + (time.perf_counter() - began) / _MAP_SHARE
+        shows_hidden = hasattr(self.agent, "hidden_activations") and self.agent_input is not None
+        moment = Moment(
+            frame=self.subject.env.render() if self._world is None else None,
+            sightings=list(record.sightings),
+            belief=self.subject.tracker.beliefs()[0],
+            bmu=record.bmu,
+            route=list(self.agent.route()) if hasattr(self.agent, "route") else None,
+            hidden=self.agent.hidden_activations(np.asarray(self.agent_input)[None])[0] if shows_hidden else None,
+            curves=record.curves(self.subject.model),
+            status=f"step {record.steps:,}   {self.controls.status(self.window is not None)}",
+            keys=self.controls.help() if self.window is not None else [],
+            zoomed=self.controls.zoomed,
+        )
+        self._dashboard.draw(moment)
+        return self._dashboard
+
+    def _read_map(self) -> NodeMap:
+        model = self.subject.model
+        prototypes = model.prototypes if model.observations.flat_size <= _MAX_PROTOTYPE_SIZE else None
+        transitions = [model.transitions_by_code(move) for move in range(model.actions.n)]
+        return node_map(model.nodes, prototypes, transitions, in_place=self._in_place, previous=self._map)
+
+
+def _draw_off_screen(subject: Any) -> None:
+    """Make the env return frames, and take out Gymnasium's own window if `gym.make` added one."""
+    outer = subject
+    while isinstance(outer.env, gym.Wrapper):
+        if isinstance(outer.env, gym.wrappers.HumanRendering):
+            outer.env = outer.env.env
+            return
+        outer = outer.env
+    if "rgb_array" not in outer.env.metadata["render_modes"]:
+        raise ValueError(f"{outer.env} has no rgb_array mode, so it cannot be drawn beside its map")
+    outer.env.render_mode = "rgb_array"
