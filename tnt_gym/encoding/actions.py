@@ -13,6 +13,7 @@ from numpy import empty, int64, ndarray
 
 from tnt_gym._compiled.kernels import EACH_STEP, entry_by_dtype, kernel
 from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.encoding.containers import PLAIN, unmasked
 from tnt_gym.encoding.parts import NUMBERS, SYMBOLS, Part, Structure
 from tnt_gym.encoding.writing import MAX_MAGNITUDE
 
@@ -62,6 +63,8 @@ class ActionCodec:
     def encode(self, action: Any) -> int:
         """Return the action's code, or raise `ValueError`."""
         if self._first is not None:
+            if type(action) not in PLAIN:
+                unmasked("action", action)
             try:
                 if 0 <= (code := index(action) - self._first) < self.n:
                     return code

@@ -10,6 +10,7 @@ from gymnasium import Space, spaces
 from numpy import empty, ndarray
 
 from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.encoding.containers import PLAIN, unmasked
 from tnt_gym.encoding.parts import NUMBERS, ONE_HOT, SYMBOLS, Part, Structure
 from tnt_gym.encoding.reduction import Cosines, checking_transform, reducer
 from tnt_gym.encoding.writing import number_writer
@@ -74,7 +75,9 @@ class ObservationCodec:
         values, coders = self._structure.split(observation), self._not_lone
         try:
             for position, lowest, count, column in self._lone:
-                row[column] = symbol = index(values[position]) - lowest
+                if (kind := type(value := values[position])) is not int:
+                    value = index(value if kind in PLAIN else unmasked(self._structure.parts[position].name, value))
+                row[column] = symbol = value - lowest
                 if not 0 <= symbol < count:
                     coders = self._firsts  # which name the fault
         except (TypeError, OverflowError):

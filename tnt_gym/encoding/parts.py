@@ -11,6 +11,7 @@ from gymnasium import Space, spaces
 from numpy import ndarray
 
 from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.encoding.containers import PLAIN, by_position, is_table, unlabelled, unmasked
 from tnt_gym.encoding.writing import MAX_MAGNITUDE, number_writer, symbol_writer
 
 NUMBERS, SYMBOLS, ONE_HOT = range(3)
@@ -67,6 +68,8 @@ class Part:
 
     def array(self, value: Any, lead: tuple[int, ...]) -> Any:
         """Return the value as an array (*lead, *shape) of real numbers, not copied if it is one."""
+        if type(value) not in PLAIN:
+            value = unmasked(self.name, unlabelled(value), len(lead + self.shape))
         try:
             array = np.asarray(value)
         except ValueError as error:
@@ -132,8 +135,9 @@ class Structure:
             return [value]
         try:
             for path, length in self._tuples:
-                if len(_find(value, path) if path else value) != length:
-                    raise IndexError(f"expected a tuple of {length}")
+                if type(found := _find(value, path) if path else value) is not tuple or len(found) != length:
+                    value = by_position(self.space, value)
+                    break
             if self._take_parts is not None:
                 return self._take_parts(value)
             return [_find(value, path) for path in self._paths]
@@ -150,7 +154,7 @@ class Structure:
         lengths = set(map(self._length, columns))
         if len(lengths) > 1:
             raise ValueError(f"the parts of the {self.name}s differ in length: {sorted(lengths)}")
-        return columns, lengths.pop()
+        return list(map(unlabelled, columns)), lengths.pop()
 
     def join(self, values: list[Any]) -> Any:
         """Invert `split`."""
@@ -159,7 +163,7 @@ class Structure:
     def _is_batch(self, values: Any, first: Part) -> bool:
         """A tuple may be a batch or a sequence of values: in a batch, the parts have one more axis."""
         if not isinstance(values, tuple):
-            return isinstance(values, Mapping)
+            return isinstance(values, Mapping) or is_table(values)
         try:
             return np.ndim(self.split(values)[first.position]) == len(first.shape) + 1
         except ValueError:

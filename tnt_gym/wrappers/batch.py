@@ -7,6 +7,7 @@ from gymnasium import Space, spaces
 from numpy import ndarray
 
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
+from tnt_gym.encoding.containers import by_position
 from tnt_gym.learners.base import SKIP, START
 from tnt_gym.wrappers.base import MapWrapper
 
@@ -75,6 +76,7 @@ def unbatch(space: Space[Any], batch: Any) -> list[Any]:
     """Split a batch of values of `space` into one for each env."""
     if isinstance(batch, ndarray):
         return [batch[env] for env in range(len(batch))]
+    batch = by_position(space, batch)
     if isinstance(space, spaces.Dict):
         columns = [unbatch(child, batch[key]) for key, child in space.items()]
         return [dict(zip(space.keys(), values, strict=True)) for values in zip(*columns, strict=True)]

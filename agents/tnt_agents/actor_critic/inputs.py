@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.encoding.containers import by_position, unmasked
 
 LIMIT = 1e12
 """No observation or reward may be larger, so that products of them stay within single precision."""
@@ -18,6 +19,7 @@ class Inputs:
     """The network's inputs for one observation space. A symbol takes one entry of a row, however many there are."""
 
     def __init__(self, space: Space[Any]) -> None:
+        self._space = space
         self.width = 0
         """The number of inputs."""
         self._parts: list[tuple[tuple[Any, ...], Space[Any], IntArray]] = []
@@ -45,6 +47,7 @@ class Inputs:
     def encode_many(self, observations: Any) -> tuple[IntArray, FloatArray, bool]:
         """Return a row of ids and of values for each observation, and whether there was a batch or just one."""
         try:
+            observations = by_position(self._space, observations)
             parts = [
                 _encode_part(part, firsts, reduce(getitem, path, observations)) for path, part, firsts in self._parts
             ]
@@ -83,6 +86,8 @@ def _leaves(space: Space[Any], path: tuple[Any, ...]) -> Iterator[tuple[tuple[An
 
 
 def _encode_box(shape: tuple[int, ...], ids: IntArray, observation: Any) -> tuple[IntArray, FloatArray]:
+    if type(observation) is not np.ndarray:
+        unmasked("observation", observation, len(shape))
     values = np.asarray(observation, np.float32)
     if values.shape != shape:
         raise ValueError(f"an observation must have shape {shape}, not {values.shape}")
@@ -95,7 +100,7 @@ def _encode_part(space: Any, firsts: IntArray, value: Any) -> tuple[IntArray, Fl
         flat = [spaces.flatten(space, item) for item in ([value] if value in space else value)]
         array, shape = np.array(flat[0] if value in space else flat), firsts.shape
     else:
-        array, shape = np.asarray(value), space.shape
+        array, shape = np.asarray(unmasked("observation", value, len(space.shape) + 1)), space.shape
     if shape not in (array.shape, array.shape[1:]):
         raise ValueError(f"an observation must have shape {shape}, or one more axis in front, not {array.shape}")
     rows = (*array.shape[: array.ndim - len(shape)], len(firsts))

@@ -15,6 +15,7 @@ from tnt_agents.planner.policy import Beliefs
 from tnt_agents.planner.tasks import places_like, towards, without_rewards
 from tnt_gym.arrays import FloatArray
 from tnt_gym.checks import real_number, whole_number
+from tnt_gym.encoding.containers import unmasked
 from tnt_gym.learners.base import START
 from tnt_gym.learners.growing.model import Experience, GrowingTNT
 from tnt_gym.storage.archive import read_archive, take, write_archive
@@ -102,6 +103,7 @@ class BeliefPlanner:
         are drawn at random unless `deterministic`.
         """
         rows, batched = self._encode(observation)
+        unmasked("episode_start", episode_start, 1)
         starts = np.zeros(len(rows), bool) if episode_start is None else np.ravel(episode_start).astype(bool)
         if len(starts) != len(rows):
             raise ValueError(f"episode_start has {len(starts)} entries for {len(rows)} observations")
