@@ -17,8 +17,8 @@ from tnt_agents.actor_critic.network import matrices, shapes
 from tnt_agents.actor_critic.paper import PaperRule
 from tnt_agents.actor_critic.replay import ReplayRule
 from tnt_agents.actor_critic.settings import Settings
+from tnt_agents.base import Agent, check_env
 from tnt_gym.arrays import FloatArray
-from tnt_gym.checks import whole_number
 from tnt_gym.storage.archive import read_archive, write_archive
 from tnt_gym.storage.spaces import build_space, describe_space
 
@@ -27,7 +27,7 @@ MAX_WEIGHTS = 2**24
 KIND = "ActorCritic"
 
 
-class ActorCritic:
+class ActorCritic(Agent):
     """An actor and its critics in one network, for any flattenable observations and `Box` or `Discrete` actions.
 
     Where an env with `Box` actions gives a mask in `info["live_actions"]`, only those outputs learn, and each
@@ -43,7 +43,10 @@ class ActorCritic:
         learning_rate: The step size; the replay rule starts with it and lowers it.
         exploration: The size of the noise on outputs that span ±1/2.
         init_scale: Scales the initial weights.
+        verbose: 1 prints the mean return as it learns.
     """
+
+    _max_reward = LIMIT
 
     def __init__(
         self,
@@ -56,40 +59,14 @@ class ActorCritic:
         learning_rate: float | None = None,
         exploration: float | None = None,
         init_scale: float | None = None,
+        verbose: int = 0,
     ) -> None:
-        _check_env(env)
+        check_env(env)
         given = {"gamma": gamma, "learning_rate": learning_rate, "exploration": exploration, "init_scale": init_scale}
         settings = {name: value for name, value in given.items() if value is not None}
         self._build(env.observation_space, env.action_space, rule, {"hidden": hidden, "seed": seed, **settings})
+        super().__init__(int(self.settings.seed), 0, verbose)
         self.set_env(env)
-
-    def set_env(self, env: gym.Env[Any, Any]) -> None:
-        """Learn on `env` from now on, beginning with a reset. Its spaces must be the agent's."""
-        _check_env(env)
-        for name in ("observation_space", "action_space"):
-            if getattr(env, name) != getattr(self, name):
-                raise ValueError(f"the env's {name} is {getattr(env, name)}, and the agent's {getattr(self, name)}")
-        self.env: gym.Env[Any, Any] | None = env
-        self._reset_seed: int | None = int(self.settings.seed) + self.num_timesteps
-        self._in_episode = False
-
-    def learn(self, total_timesteps: int, progress_bar: bool = False) -> Self:
-        """Take this many steps more. A call goes on where the last one stopped, in mid-episode too."""
-        total_timesteps = whole_number("total_timesteps", total_timesteps, 0)
-        if self.env is None:
-            raise ValueError("this agent has no env to learn on: pass one to load() or set_env()")
-        if not progress_bar:
-            self._run(self.env, total_timesteps)
-            return self
-        from rich.console import Console
-        from rich.progress import Progress
-
-        with Progress(console=Console(stderr=True), redirect_stdout=False) as progress:
-            bar = progress.add_task("learning", total=total_timesteps)
-            for done in range(0, total_timesteps, 100):
-                self._run(self.env, steps := min(100, total_timesteps - done))
-                progress.advance(bar, steps)
-        return self
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
@@ -117,7 +94,7 @@ class ActorCritic:
     def save(self, path: str | PathLike[str]) -> None:
         """Write the agent, without its memory of past steps, to one .npz file at exactly `path`."""
         spaces = [describe_space(space) for space in (self.observation_space, self.action_space)]
-        meta = {"spaces": spaces, "rule": self.rule, "settings": asdict(self.settings), "steps": self.num_timesteps}
+        meta = {"spaces": spaces, "rule": self.rule, "settings": asdict(self.settings), "steps": self._all_steps}
         write_archive(path, KIND, meta, self._rule.arrays())
 
     @classmethod
@@ -127,7 +104,7 @@ class ActorCritic:
         if kind != KIND:
             raise ValueError(f"{path} holds a {kind}, not an {KIND}")
         if env is not None:
-            _check_env(env)
+            check_env(env)
         agent = cls.__new__(cls)
         try:
             observation_space, action_space = map(build_space, meta["spaces"])
@@ -139,7 +116,7 @@ class ActorCritic:
             agent._rule.restore(arrays, steps)
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             raise ValueError(f"{path} does not hold a usable agent: {error}") from error
-        agent.num_timesteps = steps
+        Agent.__init__(agent, int(agent.settings.seed), steps, 0)
         if env is not None:
             agent.set_env(env)
         return agent
@@ -156,28 +133,19 @@ class ActorCritic:
             raise ValueError(f"these spaces and hidden layers need {size:,} weights, and the limit is {MAX_WEIGHTS:,}")
         self._rule = RULES[rule](self._inputs, actions, self.settings)
         self._rng = np.random.default_rng([self.settings.seed, 1])  # apart, so that `predict` cannot affect `learn`
-        self.num_timesteps = 0
-        self.env = None
 
-    def _run(self, env: gym.Env[Any, Any], steps: int) -> None:
-        """Step the env. After an error it is unknown what the env did, so the next call begins with a reset."""
-        rule, encode, decode = self._rule, self._inputs.encode, self._rule.actions.decode
-        in_episode, self._in_episode = self._in_episode, False
-        for _ in range(steps):
-            if not in_episode:
-                observation, info = env.reset(seed=self._reset_seed)
-                self._reset_seed = None
-                rule.step(*encode(observation), 0.0, STARTED, info.get("live_actions"))
-            observation, reward, terminated, truncated, info = env.step(decode(rule.action))
-            if not -LIMIT <= (reward := float(reward)) <= LIMIT:
-                raise ValueError(f"a reward must be a number within ±{LIMIT:.0e}, not {reward}")
-            event = TERMINATED if terminated else TRUNCATED if truncated else MOVED
-            rule.step(*encode(observation), reward, event, info.get("live_actions"))
-            self.num_timesteps += 1
-            in_episode = event == MOVED
-        self._in_episode = in_episode
+    @staticmethod
+    def _same_space(theirs: gym.Space[Any], ours: gym.Space[Any]) -> bool:
+        return theirs == ours
 
+    def _begin_episode(self, observation: Any, info: dict[str, Any]) -> None:
+        self._rule.step(*self._inputs.encode(observation), 0.0, STARTED, info.get("live_actions"))
 
-def _check_env(env: Any) -> None:
-    if not isinstance(env, gym.Env):
-        raise ValueError(f"env must be a single Gymnasium env, not {type(env).__name__}")
+    def _act(self) -> Any:
+        return self._rule.actions.decode(self._rule.action)
+
+    def _observe(
+        self, observation: Any, reward: float, terminated: bool, truncated: bool, info: dict[str, Any]
+    ) -> None:
+        event = TERMINATED if terminated else TRUNCATED if truncated else MOVED
+        self._rule.step(*self._inputs.encode(observation), reward, event, info.get("live_actions"))

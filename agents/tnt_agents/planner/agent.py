@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 
+from tnt_agents.base import Agent, check_env
 from tnt_agents.planner.pilot import Pilot
 from tnt_agents.planner.plan import Plan
 from tnt_agents.planner.policy import Beliefs
@@ -32,7 +33,7 @@ STUDY_GAP = 32
 """Steps between two spells of study while exploring. Each duplicate node would be explored as if it were a place."""
 
 
-class BeliefPlanner:
+class BeliefPlanner(Agent):
     """Learns a map of the env with its rewards and endings, plans on it, and acts on its whole belief.
 
     Args:
@@ -40,25 +41,34 @@ class BeliefPlanner:
         seed: Seeds the map, the breaking of ties and the first reset of the env.
         gamma: The discount.
         max_nodes: The capacity of the map. In a continuous world it sets the grain.
+        verbose: 1 prints the mean return as it learns.
 
     Attributes:
         model: The `GrowingTNT` that it learns.
         tracker: Its belief in the env that it learns on.
     """
 
+    _max_reward = MAX_REWARD
+
     def __init__(
-        self, env: gym.Env[Any, Any], *, seed: int = 0, gamma: float = 0.99, max_nodes: int | None = None
+        self,
+        env: gym.Env[Any, Any],
+        *,
+        seed: int = 0,
+        gamma: float = 0.99,
+        max_nodes: int | None = None,
+        verbose: int = 0,
     ) -> None:
-        _check_env(env)
-        self._build(GrowingTNT(env.observation_space, env.action_space, max_nodes=max_nodes, seed=seed), seed, gamma, 0)
+        check_env(env)
+        model = GrowingTNT(env.observation_space, env.action_space, max_nodes=max_nodes, seed=seed)
+        self._build(model, seed, gamma, 0, verbose)
         self.set_env(env)
 
-    def _build(self, model: GrowingTNT, seed: int, gamma: float, steps: int) -> None:
-        self.gamma = real_number("gamma", gamma, 0, MAX_GAMMA)
-        self.model, self.tracker = model, model.tracker()
+    def _build(self, model: GrowingTNT, seed: int, gamma: float, steps: int, verbose: int = 0) -> None:
+        self.seed, self.gamma = whole_number("seed", seed, 0), real_number("gamma", gamma, 0, MAX_GAMMA)
+        super().__init__(self.seed, steps, verbose)
+        self.model, self.tracker, self._row = model, model.tracker(), np.empty(model.observations.width)
         self.observation_space, self.action_space = model.observation_space, model.action_space
-        self.seed, self.num_timesteps = whole_number("seed", seed, 0), steps
-        self.env: gym.Env[Any, Any] | None = None
         self._rng, self._predict_rng = np.random.default_rng([self.seed, steps]).spawn(2)
         self._goal: FloatArray | None = None
         self._node: int | None = None
@@ -66,26 +76,18 @@ class BeliefPlanner:
         self._pilot: Pilot | None = None
         self._surprise: float | None = None
         self._best_at = 0
-        self._curious = self._running = False
+        self._curious = False
 
-    def set_env(self, env: gym.Env[Any, Any]) -> None:
-        """Learn on `env` from now on, beginning with a reset. Its spaces must be the agent's."""
-        _check_env(env)
-        for name in ("observation_space", "action_space"):
-            theirs, ours = getattr(env, name), getattr(self, name)
-            if describe_space(theirs) != describe_space(ours):
-                raise ValueError(f"the env's {name} is {theirs}, and the agent's {ours}")
-        self.env = env
-        self._reset_seed: int | None = self.seed + self.num_timesteps
-        self._in_episode = False
-
-    def learn(self, total_timesteps: int, progress_bar: bool = False) -> Self:
-        """Take this many steps more, for reward and for what might bring more. A call goes on in mid-episode."""
-        return self._train(total_timesteps, False, progress_bar)
-
-    def explore(self, total_timesteps: int, progress_bar: bool = False) -> Self:
-        """Take this many steps more, towards what the map knows least. Rewards are noted, but not sought."""
-        return self._train(total_timesteps, True, progress_bar)
+    def explore(
+        self,
+        total_timesteps: float,
+        callback: Any = None,
+        *,
+        reset_num_timesteps: bool = False,
+        progress_bar: bool = False,
+    ) -> Self:
+        """As `learn`, but towards what the map knows least. Rewards are noted, but not sought."""
+        return self._train(total_timesteps, callback, reset_num_timesteps, progress_bar, curious=True)
 
     def set_goal(self, observation: Any) -> None:
         """Plan for the place that looks like `observation` in place of the env's rewards. None goes back to those."""
@@ -137,7 +139,7 @@ class BeliefPlanner:
         """Write the agent, with its map and goal, to one .npz file at exactly `path`."""
         settings, arrays = self.model._state()
         spaces = [describe_space(space) for space in (self.observation_space, self.action_space)]
-        meta = {"spaces": spaces, "map": settings, "seed": self.seed, "gamma": self.gamma, "steps": self.num_timesteps}
+        meta = {"spaces": spaces, "map": settings, "seed": self.seed, "gamma": self.gamma, "steps": self._all_steps}
         write_archive(path, KIND, meta, arrays if self._goal is None else {**arrays, "goal": self._goal})
 
     @classmethod
@@ -186,52 +188,35 @@ class BeliefPlanner:
             self._best, self._best_at = plan, self.model.steps_learned
         return self._best
 
-    def _train(self, steps: int, curious: bool, progress_bar: bool) -> Self:
-        steps = whole_number("total_timesteps", steps, 0)
-        if self.env is None:
-            raise ValueError("this agent has no env to learn on: pass one to load() or set_env()")
-        if self._pilot is None or curious != self._curious:
-            task = self._no_task if curious else self._task
-            gamma, pace = (CURIOUS_GAMMA, CURIOUS_PACE) if curious else (self.gamma, PACE)
-            self._curious, self._pilot = curious, Pilot(self.model, task, gamma, pace, self._rng)
-        env, pilot = self.env, self._pilot
-        self._running = True
-        try:
-            if progress_bar:
-                from rich.console import Console
-                from rich.progress import track
-
-                for done in track(range(0, steps, 1000), "learning", console=Console(stderr=True)):
-                    self._run(env, pilot, min(1000, steps - done))
-            else:
-                self._run(env, pilot, steps)
-        finally:
-            self._running = False
+    def _train(
+        self, steps: Any, callback: Any, reset_num_timesteps: bool, progress_bar: bool, curious: bool = False
+    ) -> Self:
+        if curious != self._curious:
+            self._curious, self._pilot = curious, None
+        super()._train(steps, callback, reset_num_timesteps, progress_bar)
         self._best_plan()
         return self
 
-    def _run(self, env: gym.Env[Any, Any], pilot: Pilot, steps: int) -> None:
-        """Step the env. After an error it is unknown what the env did, so the next call begins with a reset."""
-        tracker, encode, decode = self.tracker, self.model.observations.encode, self.model.actions.decode
-        row = np.empty(self.model.observations.width)
-        in_episode, self._in_episode = self._in_episode, False
-        for _ in range(steps):
-            if not in_episode:
-                observation, _ = env.reset(seed=self._reset_seed)
-                self._reset_seed = None
-                self._node, self._surprise = tracker.step(encode(observation, row), START, True)[0], None
-            move = pilot.choose(tracker.beliefs(), self._surprise)
-            observation, reward, terminated, truncated, _ = env.step(decode(move))
-            if not -MAX_REWARD <= (reward := float(reward)) <= MAX_REWARD:
-                raise ValueError(f"a reward must be a number within ±{MAX_REWARD:.0e}, not {reward}")
-            if self._curious and self.num_timesteps % STUDY_GAP == 0:
-                self.model.study()
-            self._node, _, self._surprise = tracker.step(encode(observation, row), move, True, reward, bool(terminated))
-            self.num_timesteps += 1
-            in_episode = not (terminated or truncated)
-        self._in_episode = in_episode
+    @staticmethod
+    def _same_space(theirs: gym.Space[Any], ours: gym.Space[Any]) -> bool:
+        return describe_space(theirs) == describe_space(ours)
 
+    def _begin_episode(self, observation: Any, info: dict[str, Any]) -> None:
+        row = self.model.observations.encode(observation, self._row)
+        self._node, self._surprise = self.tracker.step(row, START, True)[0], None
 
-def _check_env(env: Any) -> None:
-    if not isinstance(env, gym.Env):
-        raise ValueError(f"env must be a single Gymnasium env, not {type(env).__name__}")
+    def _act(self) -> Any:
+        if self._pilot is None:
+            task = self._no_task if self._curious else self._task
+            gamma, pace = (CURIOUS_GAMMA, CURIOUS_PACE) if self._curious else (self.gamma, PACE)
+            self._pilot = Pilot(self.model, task, gamma, pace, self._rng)
+        self._move = self._pilot.choose(self.tracker.beliefs(), self._surprise)
+        return self.model.actions.decode(self._move)
+
+    def _observe(
+        self, observation: Any, reward: float, terminated: bool, truncated: bool, info: dict[str, Any]
+    ) -> None:
+        if self._curious and self._all_steps % STUDY_GAP == 0:
+            self.model.study()
+        row = self.model.observations.encode(observation, self._row)
+        self._node, _, self._surprise = self.tracker.step(row, self._move, True, reward, bool(terminated))
