@@ -1,3 +1,4 @@
+import errno
 import io
 import json
 import multiprocessing
@@ -14,7 +15,7 @@ from space_strategies import nested_spaces
 
 from tnt_gym import load
 from tnt_gym.storage.archive import read_archive, take, write_archive
-from tnt_gym.storage.files import atomic_write
+from tnt_gym.storage.files import atomic_write, check_writable
 from tnt_gym.storage.spaces import build_space, describe_space
 
 ARRAYS = {
@@ -124,6 +125,30 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(path):
     with pytest.raises(ValueError, match="Object arrays"):
         write_archive(path, "Kind", {}, {"pickled": np.array([{}])})
     assert path.read_bytes() == before and os.listdir(path.parent) == ["map"]
+
+
+def test_a_read_only_file_is_not_replaced(path):
+    before = path.read_bytes()
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only"):
+        write_archive(path, "Newer", {}, {})
+    assert path.read_bytes() == before and os.listdir(path.parent) == ["map"]
+
+
+@pytest.mark.parametrize("name", ["map/file", "map/folder/file", "loop", "x" * 300], ids=lambda name: name[:20])
+@pytest.mark.parametrize("write", [check_writable, lambda path: write_archive(path, "Kind", {}, {})])
+def test_an_error_names_the_path_as_given(path, monkeypatch, name, write):
+    monkeypatch.chdir(path.parent)
+    os.symlink("loop", "loop")
+    with pytest.raises(OSError) as caught:
+        write(name)
+    assert str(caught.value).endswith(f": {name!r}") and sorted(os.listdir()) == ["loop", "map"]
+
+
+def test_a_full_disk_is_reported_with_the_path(path):
+    with pytest.raises(OSError) as caught, atomic_write(path):
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert (caught.value.errno, caught.value.filename) == (errno.ENOSPC, str(path))
 
 
 def test_a_write_follows_links_keeps_permissions_and_makes_folders(path):
