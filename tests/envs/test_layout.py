@@ -1,3 +1,5 @@
+from textwrap import indent
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -107,6 +109,10 @@ def test_blocks_by_hand():
         lambda text: "\n  \n" + text + "\n\n \n",
         lambda text: text.replace("\n", "      \n"),
         str.rstrip,
+        lambda text: indent(text, "    "),
+        lambda text: indent(text, "\t"),
+        lambda text: indent(text, "  ").lstrip(),
+        lambda text: " " + text,
     ],
 )
 def test_how_a_file_was_saved_changes_nothing(tmp_path, text, save):
@@ -114,6 +120,11 @@ def test_how_a_file_was_saved_changes_nothing(tmp_path, text, save):
     read, plain = read_maze(tmp_path / "a.map"), parse_maze(text)
     assert_array_equal(read.neighbours, plain.neighbours)
     assert (read.starts, read.goals) == (plain.starts, plain.goals)
+
+
+def test_an_open_border_is_no_indentation():
+    layout = parse_maze(indent("o---o---o\n    | G\no   o   o\n\no---o---o", "    "))
+    assert layout.goals == (1,) and layout.walls.tolist() == [True, False, False, False]
 
 
 def test_a_row_with_no_walls_may_be_trimmed_to_nothing():
@@ -128,6 +139,8 @@ def test_a_row_with_no_walls_may_be_trimmed_to_nothing():
         ("\n" + THIN.replace("o   o   o---o", "o   o   o"), "line 4: ragged"),
         (THIN.replace("|       |   |", "|       |   |   |"), "line 4: ragged"),
         (THIN.replace("|       |   |", "|      |   |"), "line 4: .*column 6"),
+        (indent(BLOCKS.replace("ST@W", "ST#W"), "  "), "line 6: '#' at column 5"),
+        (indent(THIN, "  ").replace("  |       |   |", "|       |   |"), "line 4: not indented as line 3"),
         (THIN.replace("S", "X"), "line 2: .*X"),
         (THIN.replace("o   o   o---o", "o   o - o---o"), "line 3: .*column 6"),
         ("\n".join(THIN.splitlines()[:4]), "line 4: .*cut short"),

@@ -32,6 +32,53 @@ def test_every_way_to_give_the_rows(tmp_path):
         assert rows_of(layout) == rows
 
 
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        *((f"0{mark}10{mark}2\n2{mark}1{mark}11", [[0, 10, 2], [2, 1, 11]]) for mark in (*" ,;\t", ", ", " ; ", ",\t")),
+        ("   0 10  2 \n\t 2  1 11", [[0, 10, 2], [2, 1, 11]]),
+        ("0,1,\n2,3", [[0, 1], [2, 3]]),
+        (";;;\n;0;1;\n;2;3;\n;;;\n", [[0, 1], [2, 3]]),
+        ("\t0\t1\t\n\t2\t3\t", [[0, 1], [2, 3]]),
+        ('"0", "1"\n"2","3"\n"",""', [[0, 1], [2, 3]]),
+        ('"01",\n"23",', [[0, 1], [2, 3]]),
+        ("\t01\n23\t", [[0, 1], [2, 3]]),
+        ("b a 7\nc a b", [[2, 1, 0], [3, 1, 2]]),
+        ("red,blue\nblue,green", [[2, 0], [0, 1]]),
+    ],
+)
+def test_symbols_may_be_separated(tmp_path, text, rows):
+    (tmp_path / "room.csv").write_text(text)
+    assert rows_of(tmp_path / "room.csv") == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "line 1 is empty"),
+        ("0,1\n,\n2,3", "line 2 is empty"),
+        ("\n0,,1\n2,,3", "line 2, cell 2: it is empty"),
+        ("\t0\t1\n2\t3\t", "line 1, cell 1: it is empty"),
+        ("0,1,2\n210", "line 2: ragged"),
+        ("1,5;2,5", "one kind of separator.*'1,5'"),
+        ("0,1\n2 3", "line 2.*one kind of separator"),
+        ("0,1.0", "line 1, cell 2.*'1.0'"),
+        ("012 210", "'012' may be one symbol or several"),
+        ("left,right\n0,1", "line 1: 'left'.*heading"),
+        ("0,1\n2,NA", "line 2: 'NA'"),
+        ("0,4194304", "at most 4194303"),
+        ("0," * 2049, "2048"),
+        ("0\n" * 2049, "line 2049.*2048"),
+        ("0" * 200_000, "line 1"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_an_unclear_file_gets_its_line_and_the_cause(tmp_path, text, cause):
+    (tmp_path / "room.csv").write_text(text)
+    with pytest.raises(ValueError, match=rf"room\.csv, .*{cause}"):
+        rows_of(tmp_path / "room.csv")
+
+
 def test_a_random_room_follows_its_seed():
     rows = random_room(12, 6, seed=3)
     assert (rows.shape, set(rows.flat)) == ((12, 12), set(range(6)))

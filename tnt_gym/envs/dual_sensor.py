@@ -14,6 +14,7 @@ from gymnasium.spaces import Box
 from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import FloatArray
 from tnt_gym.checks import whole_number
+from tnt_gym.envs.time_limit import TimeLimitedEnv
 
 if TYPE_CHECKING:
     from tnt_gym.rendering.window import Window
@@ -147,7 +148,7 @@ def draw(position: FloatArray, sensor: int, motor: int, action: FloatArray) -> A
     return dual_sensor_frame(position, velocity(action, motor), retinas, sensor, commands, motor)
 
 
-class DualSensorMotorEnv(gym.Env[FloatArray, FloatArray]):
+class DualSensorMotorEnv(TimeLimitedEnv[FloatArray, FloatArray]):
     """Push a square of side 1 to the centre of an arena of side 5. Each episode draws one sensor and one motor set.
 
     Observation: 74 numbers, the 5×5 retina s1 and then the 7×7 retina s2, row by row from the top left. Each is the
@@ -165,7 +166,8 @@ class DualSensorMotorEnv(gym.Env[FloatArray, FloatArray]):
     Args:
         combinations: The (sensor, motor) pairs that an episode may draw.
         motor_in_observation: Append the motor set to the observation, one-hot, and take only the two live actions.
-        max_steps: The length of an episode that never reaches the goal.
+        max_steps: The length of an episode that never reaches the goal. Only this can lengthen an episode:
+            Gymnasium's `max_episode_steps` can only shorten one.
         render_mode: "rgb_array" or "human".
     """
 
@@ -183,6 +185,7 @@ class DualSensorMotorEnv(gym.Env[FloatArray, FloatArray]):
             raise ValueError(f"render_mode must be one of {self.metadata['render_modes']}, not {render_mode!r}")
         self.render_mode = render_mode
         self._task = Task(combinations, motor_in_observation, max_steps)
+        self._max_steps = self._task.max_steps
         self.observation_space = self._task.observation_space
         self.action_space = self._task.action_space
         self._position = np.zeros(2)
@@ -225,8 +228,8 @@ class DualSensorMotorEnv(gym.Env[FloatArray, FloatArray]):
         if self.render_mode == "human":
             self.render()
         if outcome == ARRIVED:
-            return observation, REWARD, True, False, self._info()
-        return observation, 0.0, False, self._steps >= self._task.max_steps, self._info()
+            return observation, REWARD, True, self._steps >= self._max_steps, self._info()
+        return observation, 0.0, False, self._steps >= self._max_steps, self._info()
 
     def render(self) -> Any:
         if self.render_mode is None:

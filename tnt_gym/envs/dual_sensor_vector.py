@@ -25,6 +25,7 @@ from tnt_gym.envs.dual_sensor import (
     place,
     sense,
 )
+from tnt_gym.envs.time_limit import shortened
 
 _SENSOR_NAMES, _MOTOR_NAMES = np.array(SENSORS, object), np.array(MOTORS, object)
 _CHUNK = 8192  # copies that a thread takes at a time
@@ -77,6 +78,8 @@ class DualSensorMotorVectorEnv(VectorEnv[FloatArray, FloatArray, Any]):
         motor_in_observation: bool = False,
         max_steps: int = 100,
         render_mode: str | None = None,
+        *,
+        max_episode_steps: int | None = None,
     ) -> None:
         num_envs = whole_number("num_envs", num_envs, 1)
         if render_mode not in (None, "rgb_array"):
@@ -84,6 +87,7 @@ class DualSensorMotorVectorEnv(VectorEnv[FloatArray, FloatArray, Any]):
         self.num_envs = num_envs
         self.render_mode = render_mode
         self._task = Task(combinations, motor_in_observation, max_steps)
+        self._max_steps = shortened(self._task.max_steps, max_episode_steps)
         self.single_observation_space = self._task.observation_space
         self.single_action_space = self._task.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -121,7 +125,7 @@ class DualSensorMotorVectorEnv(VectorEnv[FloatArray, FloatArray, Any]):
         terminated = np.empty(self.num_envs, bool)
         _move_all(self._positions, self._pairs, self._ended, actions, terminated)
         self._steps = (self._steps + 1) * ~self._ended
-        truncated = (self._steps >= self._task.max_steps) & ~terminated
+        truncated = self._steps >= self._max_steps
         self._ended = terminated | truncated
         return self._observe(), REWARD * terminated, terminated, truncated, self._info()
 

@@ -17,6 +17,7 @@ from tnt_gym.checks import real_number, whole_number
 from tnt_gym.envs.dice import Dice
 from tnt_gym.envs.layout import Layout
 from tnt_gym.envs.rules import Tables, compiled_move, roll_out, start
+from tnt_gym.envs.time_limit import NO_LIMIT, TimeLimitedEnv
 from tnt_gym.envs.true_model import TrueModel, Walk
 from tnt_gym.rendering.scene import Scene
 
@@ -25,11 +26,14 @@ if TYPE_CHECKING:
     from tnt_gym.rendering.window import Window
 
 Goal = tuple[int, int] | Literal["layout"] | None
-NO_LIMIT = 2**62
 _BLOCK = 256  # steps whose random numbers are drawn at once
 
 
-class GridEnv(gym.Env[Any, Any], ABC):
+class UnreachableGoal(ValueError):
+    """No episode could start, since no start leads to a goal."""
+
+
+class GridEnv(TimeLimitedEnv[Any, Any], ABC):
     """An agent that moves up, down, left and right among the cells of a `Layout`."""
 
     metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 15}  # noqa: RUF012
@@ -79,10 +83,6 @@ class GridEnv(gym.Env[Any, Any], ABC):
         return 1 - self._slip
 
     @property
-    def max_steps(self) -> int | None:
-        return None if self._max_steps == NO_LIMIT else self._max_steps
-
-    @property
     def sighting(self) -> tuple[int, Any]:
         """The agent's cell and its last observation, for drawing and scoring."""
         return self._cell, self._observation
@@ -126,7 +126,7 @@ class GridEnv(gym.Env[Any, Any], ABC):
         if self.render_mode == "human":
             self.render()
         if cell in self._goals:
-            return observation, 1.0, True, False, {"state": cell}
+            return observation, 1.0, True, self._steps >= self._max_steps, {"state": cell}
         return observation, 0.0, False, self._steps >= self._max_steps, {"state": cell}
 
     def render(self) -> Any:
@@ -254,5 +254,7 @@ def _start_cells(layout: Layout, goals: list[int]) -> IntArray:
         return starts
     goal = "the goal in row {}, column {}".format(*divmod(goals[0], layout.width))
     if len(marked):
-        raise ValueError(f"{layout.place(marked[0])}no possible start: no path leads from the marked start to {goal}")
-    raise ValueError(f"{layout.place(goals[0])}no possible start: no other cell leads to {goal}")
+        raise UnreachableGoal(
+            f"{layout.place(marked[0])}no possible start: no path leads from the marked start to {goal}"
+        )
+    raise UnreachableGoal(f"{layout.place(goals[0])}no possible start: no other cell leads to {goal}")

@@ -14,6 +14,7 @@ from tnt_gym.envs.dice import Dice
 from tnt_gym.envs.grid import GridEnv
 from tnt_gym.envs.layout import Layout
 from tnt_gym.envs.rules import step_copies
+from tnt_gym.envs.time_limit import shortened
 
 
 class GridVectorEnv(VectorEnv[Any, Any, Any]):
@@ -26,7 +27,14 @@ class GridVectorEnv(VectorEnv[Any, Any, Any]):
     }
     single_env: ClassVar[Callable[..., GridEnv]]
 
-    def __init__(self, num_envs: int = 1, render_mode: str | None = None, **settings: Any) -> None:
+    def __init__(
+        self,
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        *,
+        max_episode_steps: int | None = None,
+        **settings: Any,
+    ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise ValueError(f"a vector env renders as one of {self.metadata['render_modes']}, not {render_mode!r}")
         self.num_envs = whole_number("num_envs", num_envs, 1)
@@ -36,7 +44,8 @@ class GridVectorEnv(VectorEnv[Any, Any, Any]):
         self.single_observation_space, self.single_action_space = world.observation_space, world.action_space
         self.observation_space = batch_space(world.observation_space, self.num_envs)
         self.action_space = batch_space(world.action_space, self.num_envs)
-        self._tables = world.tables()
+        tables = world.tables()
+        self._tables = (*tables[:-1], shortened(tables[-1], max_episode_steps))
         self._state = np.zeros((2, self.num_envs), np.int64)  # cells, and steps taken
         self._everyone = np.ones(self.num_envs, bool)
         self._observations: NDArray[Any] | None = None

@@ -29,7 +29,7 @@ class NoisyMazeEnv(GridEnv):
         `row * width + column`, for scoring only.
     Reward and episode end
         An episode starts in a random cell from which the goal can be reached, or in a marked start. The goal gives
-        reward 1 and terminates it; otherwise it is truncated after `max_steps`.
+        reward 1 and terminates it. It is truncated after `max_steps`.
 
     Args:
         size: One side or `(height, width)` of a random maze, with walls on 30 % of the inner edges.
@@ -39,7 +39,8 @@ class NoisyMazeEnv(GridEnv):
         reliability: The chance that the chosen action happens.
         goal: `(row, column)`; None for an endless walk; or "layout" for the marked goals, and without marks the last
             cell of the largest connected region.
-        max_steps: By default four per cell, and no limit without a goal.
+        max_steps: By default four per cell, and no limit without a goal. Only this can lengthen an episode:
+            Gymnasium's `max_episode_steps` can only shorten one.
         render_mode: "human", "rgb_array" or "ansi".
     """
 

@@ -43,14 +43,21 @@ def parse_maze(text: str, name: str = "the maze") -> Layout:
     lines = [line.rstrip() for line in body.rstrip().split("\n", 2 * MAX_SIDE + 1)]
     if len(lines) > 2 * MAX_SIDE + 1:
         raise _error(name, first + len(lines) - 1, f"too many lines: a maze has at most {MAX_SIDE} cells a side")
-    if body.startswith("type"):
-        return _parse_blocks(lines, name, first)
-    if re.match(r"[o+](---|   )", body):
-        return _parse_thin_walls(lines, name, first)
-    raise _error(name, first, "unknown format: expected thin-wall text (o---o or +---+) or MovingAI's 'type octile'")
+    if not re.match(r"type|[o+](---|   )", body):
+        raise _error(
+            name, first, "unknown format: expected thin-wall text (o---o or +---+) or MovingAI's 'type octile'"
+        )
+    # The first line has lost its indentation, and the second may begin with an open border.
+    indent = lines[2].removesuffix(lines[2].lstrip()) if len(lines) > 2 else ""
+    for index, line in enumerate(lines[1:], 1):
+        if line and not line.startswith(indent):
+            raise _error(name, first + index, f"not indented as line {first + 2} is")
+        lines[index] = line[len(indent) :]
+    parse = _parse_blocks if body.startswith("type") else _parse_thin_walls
+    return parse(lines, name, first, len(indent))
 
 
-def _parse_thin_walls(lines: list[str], name: str, first: int) -> Layout:
+def _parse_thin_walls(lines: list[str], name: str, first: int, indent: int) -> Layout:
     """2H+1 lines of 4W+1 characters. The border is closed whatever is drawn there."""
     length = len(lines[0])
     if length > 4 * MAX_SIDE + 1:
@@ -65,7 +72,8 @@ def _parse_thin_walls(lines: list[str], name: str, first: int) -> Layout:
             expected = "'|' or a space between cells, which hold ' S ', ' G ' or spaces"
             if index % 2 == 0:
                 expected = "'---' or three spaces between posts 'o' or '+'"
-            raise _error(name, first + index, f"{padded[end : end + 4]!r} at column {end + 1}: expected {expected}")
+            found = f"{padded[end : end + 4]!r} at column {indent + end + 1}"
+            raise _error(name, first + index, f"{found}: expected {expected}")
     if len(lines) < 3 or len(lines) % 2 == 0:
         raise _error(name, first + len(lines) - 1, "the maze is cut short: it must end with a line of posts")
     grid = _characters([line.ljust(length) for line in lines])
@@ -79,7 +87,7 @@ def _parse_thin_walls(lines: list[str], name: str, first: int) -> Layout:
     )
 
 
-def _parse_blocks(lines: list[str], name: str, first: int) -> Layout:
+def _parse_blocks(lines: list[str], name: str, first: int, indent: int) -> Layout:
     """Four header lines, then a character a cell. Here S and G are kinds of ground, and no marks."""
     header = {
         "type octile": r"type\s+(\w+)",
@@ -101,7 +109,8 @@ def _parse_blocks(lines: list[str], name: str, first: int) -> Layout:
         if len(row) != width:
             raise _error(name, first + index, f"ragged: {len(row)} characters, where the header gives width {width}")
         if odd := re.search("[^.GS@OTW]", row):
-            raise _error(name, first + index, f"{odd[0]!r} at column {odd.end()}: expected one of . G S @ O T W")
+            found = f"{odd[0]!r} at column {indent + odd.end()}"
+            raise _error(name, first + index, f"{found}: expected one of . G S @ O T W")
     if len(rows) != height:
         raise _error(name, first + min(len(rows), height), f"{len(rows)} rows, where the header gives height {height}")
     return open_layout(np.isin(_characters(rows), list(map(str.encode, "@OTW"))), (name, range(first, first + height)))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from os import PathLike, fspath
+from os import PathLike
 from typing import Any
 
 import gymnasium as gym
@@ -13,8 +13,8 @@ from tnt_gym.checks import whole_number
 from tnt_gym.envs.dice import Dice
 from tnt_gym.envs.grid import Goal, GridEnv
 from tnt_gym.envs.grid_vector import GridVectorEnv
-from tnt_gym.envs.layout import MAX_SIDE, checked_size, open_layout
-from tnt_gym.envs.maze_files import read_text
+from tnt_gym.envs.layout import checked_size, open_layout
+from tnt_gym.envs.room_files import MAX_SYMBOLS, parse_room, read_room
 from tnt_gym.envs.rules import sense_symbol, sense_symbols
 from tnt_gym.envs.true_model import symbol_emissions
 
@@ -47,7 +47,8 @@ class AliasedRoomEnv(GridEnv):
 
     Args:
         layout: "four-symbol" or "uniform"; the rows, as strings or as lists of whole numbers; or a text file with a
-            row on each line. Digits stand for themselves; if there are letters, symbols are numbered in sorted order.
+            row on each line. A row has a character for each cell, or cells between spaces, commas, semicolons or tabs.
+            Numbers stand for themselves; if there are letters, symbols are numbered in sorted order.
         noise: The chance of a symbol drawn at random from all symbols, the right one included.
         reliability, goal, max_steps, render_mode: As in `NoisyMazeEnv`.
     """
@@ -100,33 +101,14 @@ def _symbol_rows(layout: Rows) -> IntArray:
             raise ValueError(f"the layout {layout!r} is no file, and none of the named rooms {list(ROOMS)}")
         layout = ROOMS.get(layout, layout)
     if isinstance(layout, str | PathLike):
-        text = read_text(layout)
-        first = text.count("\n", 0, len(text) - len(text.lstrip())) + 1
-        lines = [line.strip() for line in text.strip().split("\n", MAX_SIDE)]
-        return _parse_rows(lines, f"{fspath(layout)}, line", first)
+        return read_room(layout)
     if not isinstance(layout, Sequence | np.ndarray) or not len(layout):
         raise ValueError(f"layout must be one of {list(ROOMS)}, a file or some rows, not {layout!r}")
     if all(isinstance(row, str) for row in layout):
-        return _parse_rows([str(row) for row in layout], "layout, row", 0)
+        return parse_room([str(row) for row in layout], "layout, row", 0)
     if len({np.shape(row) for row in layout}) > 1:
         raise ValueError("layout is ragged: its rows differ in length")
     rows = np.asarray(layout)
-    if rows.ndim != 2 or rows.dtype.kind not in "iu" or not 0 <= rows.min() <= rows.max() < MAX_SIDE**2:
-        raise ValueError(f"the rows of layout must be strings, or hold whole numbers from 0 to {MAX_SIDE**2 - 1}")
+    if rows.ndim != 2 or rows.dtype.kind not in "iu" or not 0 <= rows.min() <= rows.max() < MAX_SYMBOLS:
+        raise ValueError(f"the rows of layout must be strings, or hold whole numbers from 0 to {MAX_SYMBOLS - 1}")
     return rows
-
-
-def _parse_rows(rows: list[str], where: str, first: int) -> IntArray:
-    for number, row in enumerate(rows, first):
-        if not row:
-            raise ValueError(f"{where} {number} is empty")
-        if max(len(rows), len(row)) > MAX_SIDE:
-            raise ValueError(f"{where} {number}: a room has at most {MAX_SIDE} cells a side")
-        if not (row.isascii() and row.isalnum()):
-            raise ValueError(f"{where} {number}: a room has one digit or letter for each cell, not {row[:40]!r}")
-        if len(row) != len(rows[0]):
-            raise ValueError(f"{where} {number}: ragged: {len(row)} cells, where the first row has {len(rows[0])}")
-    text = "".join(rows)
-    codes = np.frombuffer(text.encode(), np.uint8)
-    symbols = codes - ord("0") if text.isdigit() else np.unique(codes, return_inverse=True)[1]
-    return symbols.reshape(len(rows), -1)

@@ -83,7 +83,7 @@ def step_copies(tables: Tables, state: IntArray, actions: IntArray, u: FloatArra
         else:
             cell, steps = move(neighbours, slip, cell, actions[i], u[i]), steps + 1
         state[0, i], state[1, i] = cell, steps
-        ends[0, i], ends[1, i] = goals[cell], steps >= max_steps and not goals[cell]
+        ends[0, i], ends[1, i] = goals[cell], steps >= max_steps
     return True
 
 
