@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from unittest.mock import DEFAULT, Mock
 
@@ -40,6 +41,10 @@ def train(monkeypatch):
     monkeypatch.setattr(compare_module, "train", spy)
     monkeypatch.setattr(compare_report, "plot", Mock())
     return spy
+
+
+def read_reports():
+    return {path.name: path.read_bytes() for path in Path("out").glob("*.*")}
 
 
 def saved_curves(curves, env_id="A-v0"):
@@ -98,10 +103,48 @@ def test_only_missing_or_damaged_trials_run_again(train):
 )
 def test_changed_settings_neither_reuse_nor_lose_trials(train, change):
     first = compare(ENV_ID, **SMALL)
+    reports = read_reports()
     compare(ENV_ID, **{**SMALL, **change})
     assert train.call_count == 4
-    assert len(load_results("out/results.json")["results"]["trials"]) == 2
+    assert len(load_results("out/results-2.json")["results"]["trials"]) == 2
+    assert reports.items() < read_reports().items()
     assert compare(ENV_ID, **SMALL) == first and train.call_count == 4
+
+
+def test_a_run_grows_in_place_and_only_force_lets_it_shrink(train, capsys):
+    def trials_by_report(**change):
+        compare(ENV_ID, **{**SMALL, **change})
+        return {path.stem: len(load_results(path)["results"]["trials"]) for path in Path("out").glob("*.json")}
+
+    assert trials_by_report() == {"results": 2}
+    assert trials_by_report(seeds=3, agents=["improver+stack", "improver"]) == {"results": 6}
+    assert trials_by_report(seeds=1) == {"results": 6, "results-2": 1}
+    assert "Wrote results-2.json, results-2.csv and curves-2.png to out" in capsys.readouterr().out
+    assert trials_by_report(seeds=2) == {"results": 6, "results-2": 2}
+    assert trials_by_report(seeds=1, force=True) == {"results": 1, "results-2": 2}
+
+
+@pytest.mark.parametrize(("name", "text"), [("results.json", "[]"), ("results.json", "{"), ("results.csv", "a,b")])
+def test_another_programs_file_is_kept(train, name, text):
+    Path("out").mkdir()
+    Path("out", name).write_text(text)
+    compare(ENV_ID, **SMALL)
+    assert Path("out", name).read_text() == text and Path("out/results-2.csv").exists()
+
+
+def test_an_unwritable_report_is_found_before_any_trial(train):
+    compare(ENV_ID, **SMALL)
+    Path("out/results.csv").chmod(0o444)
+    with pytest.raises(PermissionError, match=r"results\.csv"):
+        compare(ENV_ID, **{**SMALL, "seeds": 3})
+    assert train.call_count == 2
+
+
+@pytest.mark.parametrize("env_id", ["minigrid:MiniGrid-Empty-5x5-v0", "Blackjack-v1"])
+@pytest.mark.parametrize("agent", ["a2c", "a2c+stack", "a2c+tnt"])
+def test_sb3_runs_on_observations_that_it_cannot_take(train, env_id, agent):
+    comparison = compare(env_id, **{**SMALL, "agents": [agent], "seeds": 1, "steps": 10, "max_episode_steps": 3})
+    assert [point.steps for point in comparison.curves[agent, 0]] == [5, 10]
 
 
 def test_changed_code_or_versions_reuse_no_trial(train, monkeypatch):
@@ -174,7 +217,9 @@ def test_ctrl_c_keeps_the_finished_trials_and_the_same_command_resumes(tmp_path)
     command = [Path(sys.executable).with_name("tnt-gym"), "compare", ENV_ID, "--agents", "gated", "--seeds", "4"]
     command += ["--steps", "120", "--evaluations", "2", "--jobs", "2", "--out", "out"]
     options = {"env": {**child_environment(tmp_path), "TOY_GATE": str(tmp_path)}, "text": True}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True, **options) as process:
+    hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a suite run in the background ignores it
+    terminal = {"start_new_session": True, "preexec_fn": hear_ctrl_c}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, **terminal, **options) as process:
         try:
             next(line for line in process.stderr if "3/4" in line)
             wait_for(lambda: Path("waiting").exists() and len(list(Path("out/trials").glob("*.json"))) == 3)

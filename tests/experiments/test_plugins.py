@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from tnt_gym.experiments.plugins import agent_names, find_agent
+from tnt_gym.experiments.plugins import adapter_of, agent_names, find_agent
 
 VECTOR = spaces.Box(-1, 1, (3,))
 
@@ -78,6 +78,23 @@ def test_the_policy_suits_the_observations(name, space, extractor):
 def test_unsuitable_spaces_are_refused(name, env, cause):
     with pytest.raises(ValueError, match=cause):
         find_agent(name)(env)
+
+
+@pytest.mark.parametrize("name", ["ppo", "dqn", "recurrent-ppo"])
+def test_only_what_sb3_cannot_take_is_flattened(name):
+    small, large = (spaces.Box(0, 255, (side, side, 3), np.uint8) for side in (2, 36))
+    inner = spaces.Dict(a=small, b=spaces.Text(5), c=large)
+    space = spaces.Tuple([spaces.Discrete(3), inner, spaces.Discrete(3, start=-1), spaces.MultiDiscrete([[2], [2]])])
+    plugin, pixels = find_agent(name), np.arange(12, dtype=np.uint8)
+    env = adapter_of(plugin)(env_with(space))
+    seen = env.observation((2, {"a": pixels.reshape(2, 2, 3), "b": "go", "c": large.high}, -1, np.array([[1], [0]])))
+    np.testing.assert_equal(list(seen.values()), [2, pixels, large.high, [1, 0, 0], [0, 1, 1, 0]])
+    assert seen in env.observation_space
+    assert plugin(env, **({"buffer_size": 9} if name == "dqn" else {})).predict(seen)[0] in (0, 1)
+    for plain in map(env_with, (VECTOR, small, spaces.Dict(a=large, b=spaces.Discrete(3)))):
+        assert adapter_of(plugin)(plain) is plain
+    with pytest.raises(ValueError, match="no numbers or symbols"):
+        adapter_of(plugin)(env_with(spaces.Text(5)))
 
 
 @pytest.mark.parametrize(("name", "package"), [("ppo", "stable_baselines3"), ("recurrent-ppo", "sb3_contrib")])

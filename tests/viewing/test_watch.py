@@ -239,6 +239,21 @@ def test_bad_requests(env_id, settings, cause):
         watch(env_id, **{**RUN, **settings})
 
 
+def test_only_force_replaces_a_recording(tmp_path, capsys):
+    (path := tmp_path / "a.gif").write_text("old")
+    watch("NoisyMaze-5x5-v0", **{**RUN, "steps": 1, "record": path})
+    assert path.read_text() == "old" and "a-2.gif" in capsys.readouterr().out
+    watch("NoisyMaze-5x5-v0", **{**RUN, "steps": 1, "record": path}, force=True)
+    assert path.read_bytes() == (tmp_path / "a-2.gif").read_bytes()
+
+
+@pytest.mark.parametrize("env_id", ["minigrid:MiniGrid-Empty-5x5-v0", "Blackjack-v1"])
+def test_sb3_is_watched_on_observations_that_it_cannot_take(tmp_path, env_id):
+    watch(env_id, **{**RUN, "agent": "ppo", "steps": 3, "record": tmp_path / "a.gif"})
+    with Image.open(tmp_path / "a.gif") as gif:
+        assert gif.n_frames > 1
+
+
 def test_an_interrupted_recording_leaves_the_old_file(tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt

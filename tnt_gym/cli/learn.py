@@ -1,27 +1,34 @@
 """`tnt-gym learn`: map an env online from a random walk, then score, save and draw the map."""
 
+from __future__ import annotations
+
+import argparse
 import re
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Column, Table
 
+import tnt_gym
 from tnt_gym.checks import whole_number
-from tnt_gym.envs.grid import GridEnv
-from tnt_gym.experiments.one_env import announcing_compilation, make_env, random_actions, steps_to_learn
+from tnt_gym.cli.arguments import OUTPUT, add_force, add_one_run
+from tnt_gym.experiments.outputs import check_outputs, save_output
 from tnt_gym.experiments.pages import save_figure
-from tnt_gym.experiments.scoring import NOISE_LEVELS, accuracy, exact_filter, name_nodes, nearest_cell
-from tnt_gym.learners.base import Learner
-from tnt_gym.rendering.figure import draw_walls
-from tnt_gym.wrappers.single import TNTObservationWrapper
+from tnt_gym.interrupts import uninterrupted
 
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from tnt_gym.envs.grid import GridEnv
+    from tnt_gym.learners.base import Learner
+    from tnt_gym.wrappers.single import TNTObservationWrapper
+
+SUMMARY = "learn a map from a random walk, then score, save and draw it"
 SYMBOL_NOISE_LEVELS = (0.0, 0.05, 0.1, 0.2)
 TEST_STEPS = 30_000
 _MAX_ENDLESS = 400  # cells; one random walk covers a larger maze too unevenly
@@ -38,44 +45,77 @@ class Part(NamedTuple):
     surprise: float
 
 
-def learn(env_id: str, *, steps: int | None, layout: str | Path | None, seed: int, out: Path) -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_one_run(parser)
+    parser.add_argument("--out", type=Path, default=OUTPUT, metavar="DIR", help="for the files (default: %(default)s)")
+    add_force(parser)
+
+
+def learn(
+    env_id: str, *, steps: int | None, layout: str | Path | None, seed: int, out: Path, force: bool = False
+) -> None:
     """Train through the wrapper, print a table, and write the model and its picture into `out`."""
+    from rich.console import Console
+
+    from tnt_gym.envs.grid import GridEnv
+    from tnt_gym.experiments.one_env import announcing_compilation, steps_to_learn
+    from tnt_gym.rendering.figure import draw_walls
+
     console = Console(markup=False, highlight=False, emoji=False)
     with announcing_compilation(), _walking_env(env_id, layout) as inner:
         steps = steps_to_learn(inner) if steps is None else whole_number("steps", steps, 1)
         name = env_id if layout is None else Path(layout).stem
         stem = re.sub(r"[^\w.-]", "-", name)
-        model_path, picture_path = Path(out, f"{stem}.npz"), Path(out, f"{stem}.png")
-        model_path.parent.mkdir(parents=True, exist_ok=True)
-        env = TNTObservationWrapper(inner, seed=seed)
-        parts = _train(env, steps, seed)
+        paths = Path(out, f"{stem}.npz"), Path(out, f"{stem}.png")
+        check_outputs(*paths, force=force)
+        env = tnt_gym.TNTObservationWrapper(inner, seed=seed)
         model, world = env.model, inner.unwrapped
-        model.save(model_path)
-        summary = f"{name}: {model.n_nodes:,} nodes after {steps:,} random steps"
-        if isinstance(world, GridEnv):
-            summary += f" among {world.metadata['n_states']:,} cells at noise {_fraction(world.noise)}"
-        console.print(summary, soft_wrap=True)
-        console.print(_scores(model, world, seed) if isinstance(world, GridEnv) else _progress(parts))
+        model_path, parts = None, None
+        try:
+            try:
+                parts = _train(env, steps, seed)
+            finally:
+                if parts or model.n_nodes:
+                    with uninterrupted():  # an unfinished model replaces none, even if forced
+                        model_path = save_output(model.save, *paths, force=force and parts is not None)
+            summary = f"{name}: {model.n_nodes:,} nodes after {steps:,} random steps"
+            if isinstance(world, GridEnv):
+                summary += f" among {world.metadata['n_states']:,} cells at noise {_fraction(world.noise)}"
+            console.print(summary, soft_wrap=True)
+            console.print(_scores(model, world, seed) if isinstance(world, GridEnv) else _progress(parts))
+        finally:
+            if model_path:
+                print(f"Model:   {model_path}" + ("" if parts else " (unfinished)"))
+        assert model_path is not None
         figure = model.plot()
         if isinstance(world, GridEnv):
             draw_walls(figure, world.scene())
-        save_figure(picture_path, figure, dpi=150)
-    console.print(f"Model:   {model_path}\nPicture: {picture_path}", soft_wrap=True)
+        draw = partial(save_figure, figure=figure, dpi=150)
+        print(f"Picture: {save_output(draw, model_path.with_suffix('.png'), force=force)}")
 
 
 def _walking_env(env_id: str, layout: str | Path | None) -> gym.Env[Any, Any]:
     """Make the env. A grid world loses its goal, and a maze that is hard to cover restarts in random cells."""
-    env = make_env(env_id, layout)
+    from tnt_gym.envs.grid import GridEnv
+    from tnt_gym.experiments.one_env import check_mappable, make_env, make_without_goal
+
+    env = make_without_goal(env_id, layout)
+    check_mappable(env)
     world = env.unwrapped
-    if not isinstance(world, GridEnv):
+    if not isinstance(world, GridEnv) or world.symbols is not None:
         return env
-    if world.symbols is not None or (layout is None and world.metadata["n_states"] <= _MAX_ENDLESS):
-        return make_env(env_id, layout, goal=None)
+    if layout is None and world.metadata["n_states"] <= _MAX_ENDLESS:
+        return env
     everywhere = replace(world.layout, starts=tuple(world.reachable_cells().tolist()))
     return make_env(env_id, everywhere, goal=None, max_steps=_EPISODE)
 
 
 def _train(env: TNTObservationWrapper, steps: int, seed: int) -> list[Part]:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    from tnt_gym.experiments.one_env import random_actions
+
     actions, parts = random_actions(env.action_space, seed), []
     columns = TextColumn("Learning"), BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}")
     with Progress(*columns, TimeElapsedColumn(), console=Console(stderr=True), refresh_per_second=5) as progress:
@@ -96,6 +136,8 @@ def _train(env: TNTObservationWrapper, steps: int, seed: int) -> list[Part]:
 
 def _scores(model: Learner, world: GridEnv, seed: int) -> Table:
     """Name the nodes on a new walk at the training noise, and test them on further walks."""
+    from tnt_gym.experiments.scoring import NOISE_LEVELS, accuracy, exact_filter, name_nodes, nearest_cell
+
     naming = world.walk(min(max(50_000, 50 * world.metadata["n_states"]), 2_000_000), seed + 2)
     names = name_nodes(model.filter(*naming[:3]), naming.states)
     table = _table("Noise", "Nearest cell" if world.symbols is None else "Symbol alone", "GrowingTNT", "Ceiling")
@@ -124,6 +166,8 @@ def _progress(parts: list[Part]) -> Table:
 
 
 def _table(*headers: str) -> Table:
+    from rich.table import Column, Table
+
     return Table(*(Column(header, justify="right") for header in headers))
 
 

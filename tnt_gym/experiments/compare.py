@@ -22,10 +22,12 @@ from tnt_gym.experiments import compare_report
 from tnt_gym.experiments.compare_agents import Contender
 from tnt_gym.experiments.compare_trial import Point, Trial, rehearse, train
 from tnt_gym.experiments.one_env import announcing_compilation, make_env
+from tnt_gym.experiments.outputs import are_free, numbered
 from tnt_gym.experiments.pages import save_figure
 from tnt_gym.experiments.plugins import agent_names, find_agent
 from tnt_gym.experiments.results import load_results, plain, save_results, versions
 from tnt_gym.experiments.trials import Failure, connect, stream_trials
+from tnt_gym.storage.files import check_writable
 
 MAX_TRIALS = 100_000
 MAX_EVALUATIONS = 100_000
@@ -53,12 +55,14 @@ def compare(
     env_kwargs: Mapping[str, Any] | None = None,
     layout: str | Path | None = None,
     out: str | Path | None = None,
+    force: bool = False,
     scheduler: str | None = None,
     jobs: int = -1,
 ) -> Comparison:
     """Run the trials that `out` does not hold yet, write results.json, results.csv and curves.png, and print a table.
 
-    The arguments are the options of `tnt-gym compare`.
+    The arguments are the options of `tnt-gym compare`. Unless `force`, reports that hold any other trial are kept, and
+    the new ones take the next free number.
     """
     agents = list(dict.fromkeys(agents))
     env_kwargs = dict(env_kwargs or {})
@@ -88,7 +92,6 @@ def compare(
             _check_pair(replace(first, agent=agent), spec.id)
 
     folder = Path("tnt-output", f"compare-{re.sub(r'[^A-Za-z0-9_.-]', '-', spec.id)}") if out is None else Path(out)
-    (folder / "trials").mkdir(parents=True, exist_ok=True)
     by_content = replace(first, seed=0, env_kwargs={**keywords, **files})
     names = {agent: _fingerprint(replace(by_content, agent=agent), spec, env_module) for agent in agents}
     trials = {
@@ -96,8 +99,11 @@ def compare(
         for seed in range(first_seed, first_seed + seeds)
         for agent in agents
     }
+    trial_files = [path.name for path in trials]
+    check_writable(*_report_paths(folder, trial_files, force))
     finished, failures = _run_missing(partial(_run, files.get("layout")), trials, settings, scheduler, jobs)
-    _report(folder, settings, finished, failures)
+    reports = _report_paths(folder, trial_files, force)  # again: another command may have written there meanwhile
+    _report(reports, {**settings, "trial_files": trial_files}, finished, failures)
     curves = {(trial["agent"], trial["seed"]): [Point(**point) for point in trial["curve"]] for trial in finished}
     return Comparison(curves, failures)
 
@@ -177,6 +183,7 @@ def _run_missing(
     if results:
         print(f"Resuming: {len(results)} of {len(trials)} trials are already finished.", file=sys.stderr)
     missing = [path for path in trials if path not in results]
+    check_writable(*missing[:1], *filter(os.path.lexists, missing))
     stream = stream_trials(run, [trials[path] for path in missing], scheduler=scheduler, jobs=jobs)
     try:
         with closing(stream):
@@ -194,16 +201,35 @@ def _run_missing(
     return [results[path] for path in trials if path in results], dict(sorted(failures.items()))
 
 
+def _report_paths(folder: Path, trial_files: list[str], force: bool) -> tuple[Path, ...]:
+    """Return the first names for the three reports that are free, or that hold a run which this one includes."""
+
+    def included(results: Path) -> bool:
+        try:
+            return set(load_results(results)["settings"]["trial_files"]) <= set(trial_files)
+        except (OSError, ValueError, KeyError, TypeError):  # not a report of this command
+            return False
+
+    choices = numbered(folder / "results.json", folder / "results.csv", folder / "curves.png")
+    return next(paths for paths in choices if force or are_free(paths) or included(paths[0]))
+
+
 def _report(
-    folder: Path, settings: dict[str, Any], finished: list[dict[str, Any]], failures: dict[tuple[str, int], Failure]
+    paths: tuple[Path, ...],
+    settings: dict[str, Any],
+    finished: list[dict[str, Any]],
+    failures: dict[tuple[str, int], Failure],
 ) -> None:
     failed = [{"agent": agent, "seed": seed, **plain(failure)} for (agent, seed), failure in failures.items()]
-    save_results(folder / "results.json", settings, {"trials": finished, "failures": failed})
-    saved = load_results(folder / "results.json")
-    compare_report.write_csv(saved, folder / "results.csv")
-    save_figure(folder / "curves.png", compare_report.plot(saved), dpi=130)
+    results, table, picture = paths
+    save_results(results, settings, {"trials": finished, "failures": failed})
+    saved = load_results(results)
+    compare_report.write_csv(saved, table)
+    save_figure(picture, compare_report.plot(saved), dpi=130)
     Console().print(compare_report.table(saved))
-    print(f"Wrote results.json, results.csv and curves.png to {folder}")
+    print(f"Wrote {results.name}, {table.name} and {picture.name} to {results.parent}")
     if failures:
         total = len(failures) + len(finished)
-        print(f"{len(failures)} of {total} trials failed. results.json has the causes; the same command retries them.")
+        print(
+            f"{len(failures)} of {total} trials failed. {results.name} has the causes; the same command retries them."
+        )

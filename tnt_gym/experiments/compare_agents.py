@@ -1,6 +1,7 @@
 """How an agent is written on the command line: its plugin's name, and what it sees of the env."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -40,14 +41,19 @@ class Contender:
         output: Any = match["tnt"] and (match["output"] or OUTPUT)
         return cls(match["name"], frames if match["stack"] else None, output)
 
-    def wrap(self, env: gym.Env[Any, Any], seed: int, like: Any = None) -> gym.Env[Any, Any]:
-        """Return `env` as the agent sees it. Given `like`, an earlier result, share its map without teaching it."""
+    def wrap(
+        self, env: gym.Env[Any, Any], seed: int, like: Any = None, adapt: Callable[[Any], Any] = lambda env: env
+    ) -> gym.Env[Any, Any]:
+        """Return `env` as the agent sees it. Given `like`, an earlier result, share its map without teaching it.
+
+        `adapt` is the plugin's. Frames are stacked after it, while a map takes the env's own observations.
+        """
         if self.frames:
-            return _stack(env, self.frames)
+            return _stack(adapt(env), self.frames)
         if self.output:
             model = None if like is None else like.model
             return tnt_gym.TNTObservationWrapper(env, model, output=self.output, learn=like is None, seed=seed)
-        return env
+        return adapt(env)
 
 
 def _stack(env: gym.Env[Any, Any], frames: int) -> gym.Env[Any, Any]:

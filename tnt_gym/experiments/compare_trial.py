@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -15,7 +16,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from numba.core import event
 
 from tnt_gym.experiments.compare_agents import Contender
-from tnt_gym.experiments.plugins import find_agent
+from tnt_gym.experiments.plugins import adapter_of, find_agent
 
 Env = gym.Env[Any, Any]
 _BATCH = 32  # evaluation episodes that an SB3 agent plays at once: its `predict` costs much the same as for one
@@ -126,6 +127,8 @@ class Clock(event.Listener):
 def _set_up(trial: Trial) -> Iterator[tuple[Any, _StepCounter, list[Env]]]:
     """Yield the agent, the count of its training steps, and envs of their own to evaluate it on."""
     contender = Contender.parse(trial.agent)
+    plugin = find_agent(contender.name)
+    wrap = partial(contender.wrap, seed=trial.seed, adapt=adapter_of(plugin))
     with ExitStack() as envs:
 
         def make() -> Env:
@@ -133,11 +136,11 @@ def _set_up(trial: Trial) -> Iterator[tuple[Any, _StepCounter, list[Env]]]:
 
         counter = _StepCounter(make())
         counter.reset(seed=trial.seed)  # for agents that do not seed their env
-        env = contender.wrap(counter, trial.seed)
+        env = wrap(counter)
         env.action_space.seed(trial.seed)
-        agent = find_agent(contender.name)(env, seed=trial.seed, **trial.agent_settings)
+        agent = plugin(env, seed=trial.seed, **trial.agent_settings)
         width = min(trial.episodes, _BATCH) if _is_sb3(agent) else 1
-        yield agent, counter, [contender.wrap(make(), trial.seed, like=env) for _ in range(width)]
+        yield agent, counter, [wrap(make(), like=env) for _ in range(width)]
 
 
 def _is_sb3(agent: Any) -> bool:

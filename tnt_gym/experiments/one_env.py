@@ -10,7 +10,8 @@ from typing import Any
 import gymnasium as gym
 from numba.core import event
 
-from tnt_gym.envs.grid import GridEnv
+from tnt_gym.envs.grid import GridEnv, UnreachableGoal
+from tnt_gym.learners.base import MAX_NODES
 
 
 def make_env(env_id: str, /, layout: Any = None, **settings: Any) -> gym.Env[Any, Any]:
@@ -30,6 +31,26 @@ def make_env(env_id: str, /, layout: Any = None, **settings: Any) -> gym.Env[Any
         if isinstance(error, TypeError) and "'layout'" in str(error):
             raise ValueError(f"{env_id} takes no layout") from error
         raise ValueError(f"cannot make {env_id}: {error}") from error
+
+
+def make_without_goal(env_id: str, layout: Any) -> gym.Env[Any, Any]:
+    """Make an env as `make_env` does, but a grid world without its goal, which therefore need not be in reach."""
+    try:
+        env = make_env(env_id, layout)
+        if not isinstance(world := env.unwrapped, GridEnv):
+            return env
+        if layout is not None and world.symbols is None:
+            layout = world.layout  # so that a large file is read once
+    except ValueError as error:
+        if not isinstance(error.__cause__, UnreachableGoal):
+            raise
+    return make_env(env_id, layout, goal=None)
+
+
+def check_mappable(env: gym.Env[Any, Any]) -> None:
+    """Refuse an env that says it has more states than a map can have nodes."""
+    if (n_states := env.metadata.get("n_states") or 0) > MAX_NODES:
+        raise ValueError(f"this world has {n_states:,} states, and a map holds at most {MAX_NODES:,} nodes")
 
 
 def steps_to_learn(env: gym.Env[Any, Any]) -> int:

@@ -20,3 +20,8 @@ def find_agent(name: str) -> Callable[..., Any]:
         return entry_points(group=GROUP)[name].load()
     except ImportError as error:
         raise ValueError(f"the agent {name!r} cannot be loaded: {error}") from error
+
+
+def adapter_of(plugin: Callable[..., Any]) -> Callable[[Any], Any]:
+    """Return the plugin's optional `adapt(env) -> env`, which gives observations that its agent can take."""
+    return getattr(plugin, "adapt", lambda env: env)

@@ -165,6 +165,9 @@ def _rows(cases: list[dict[str, Any]], results: dict[str, Figures]) -> Iterator[
         for index, target in enumerate(Target(**fields) for fields in case["targets"]):
             by_seed, (label, decimals) = results[case["name"]][target.figure], MEASURES[target.figure]
             world = ["", ""] if index else [case["name"], str(len(by_seed))]
+            if None in by_seed:
+                yield [*world, label, target.wording(), "not measured", ""]
+                continue
             verdict = ("yes" if target.met(by_seed) else "**no**") if target.wording() else ""
             yield [*world, label, target.wording(), _summary(by_seed, decimals), verdict]
 

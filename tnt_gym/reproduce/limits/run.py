@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from tnt_gym.reproduce.limits.cost import SETTLED, TIMED_STEPS, fit_and_time
 from tnt_gym.reproduce.measuring import Trial, move_walls_and_score
 from tnt_gym.reproduce.targets import Case, Section, Target, measure_cases, publish, save
+from tnt_gym.storage.files import check_writable
 
 _EXACT = Target("right", least=99), Target("nodes", 48, 48, every_seed=True)
 _ROOMS = {"Four-symbol 6×8 room": "four-symbol", "Uniform 6×8 room": "uniform"}
@@ -141,6 +142,7 @@ SECTIONS = [ALIKE, HARD, SIZES, *SWEEPS]
 
 def reproduce(out: Path, *, quick: bool, scheduler: str | None, jobs: int) -> None:
     """Write limits.json, and from it limits.md and limits.png."""
+    check_writable(out / "limits.json", out / "limits.md", out / "limits.png")
     results = measure_cases(SECTIONS, quick=quick, scheduler=scheduler, jobs=jobs)
     save(out / "limits.json", SECTIONS, results, quick=quick, cluster=scheduler is not None)
     publish(out / "limits.json", "GrowingTNT in harder worlds", draw)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from tnt_gym.experiments.scoring import NOISE_LEVELS
 from tnt_gym.reproduce.measuring import Trial
 from tnt_gym.reproduce.targets import Case, Section, Target, measure_cases, publish, save
+from tnt_gym.storage.files import check_writable
 
 MARGIN = 1.5
 PLAIN = "10×10, 50,000 steps"
@@ -74,6 +75,7 @@ SECTIONS = [MAZES, SENSORS, OTHERS]
 
 def reproduce(out: Path, *, quick: bool, scheduler: str | None, jobs: int) -> None:
     """Write maze.json, and from it maze.md and maze.png."""
+    check_writable(out / "maze.json", out / "maze.md", out / "maze.png")
     results = measure_cases(SECTIONS, quick=quick, scheduler=scheduler, jobs=jobs)
     for case in SENSORS.cases:
         gaps = results[case.name]["gap"]

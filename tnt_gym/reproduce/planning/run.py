@@ -18,6 +18,7 @@ from tnt_gym.reproduce.planning.trials import (
     steps_to_cover,
 )
 from tnt_gym.reproduce.planning.worlds import World
+from tnt_gym.storage.files import check_writable
 
 SEEDS = range(1000, 1005)
 WORLDS = {
@@ -60,9 +61,14 @@ def reproduce(out: Path, *, quick: bool, scheduler: str | None, jobs: int, keep_
         seeds, worlds = SEEDS[:1], {key: replace(world, steps=600, episodes=4) for key, world in WORLDS.items()}
         worlds |= {key: replace(worlds[key], settings={"max_steps": 40}) for key in _ROLLOUTS}
     trials = list_trials(worlds, seeds, quick)
+    if keep_baselines and not (out / "planning.json").exists():
+        raise ValueError(f"there are no saved baselines to keep: {out / 'planning.json'} does not exist")
     saved = load_results(out / "planning.json")["results"]["curves"] if keep_baselines else []
+    check_writable(out / "planning.json", out / "planning.md", out / "planning.png")
     wanted = [(agent, plain(trial)) for _, agent, trial in trials]
     curves = [old for old in saved if old["agent"] in BASELINES and (old["agent"], old["trial"]) in wanted]
+    if keep_baselines:
+        print(f"Keeping {len(curves)} of {sum(agent in BASELINES for agent, _ in wanted)} baseline curves.")
     due = [entry for entry in trials if plain(entry[2]) not in [old["trial"] for old in curves]]
     points = run_trials(learning_curve, [trial for *_, trial in due], scheduler=scheduler, jobs=jobs, label="curves")
     curves += [

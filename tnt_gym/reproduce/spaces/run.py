@@ -8,6 +8,7 @@ import numpy as np
 from tnt_gym.reproduce.measuring import Trial
 from tnt_gym.reproduce.spaces.envs import IMAGES, compare_with_table, predict_next, wrap_and_check
 from tnt_gym.reproduce.targets import Case, Section, Target, measure_cases, publish, save
+from tnt_gym.storage.files import check_writable
 
 _TABULAR = ("FrozenLake8x8-v1", "Taxi-v4", "CliffWalking-v1")
 _CONTINUOUS = ("CartPole-v1", "Pendulum-v1", "MountainCar-v0")
@@ -115,6 +116,7 @@ SECTIONS = [CLEAN, NOISY, ANY_ENV, PREDICTION, MIXED, EMBEDDED]
 
 def reproduce(out: Path, *, quick: bool, scheduler: str | None, jobs: int) -> None:
     """Write spaces.json, and from it spaces.md."""
+    check_writable(out / "spaces.json", out / "spaces.md")
     results = measure_cases(SECTIONS, quick=quick, scheduler=scheduler, jobs=jobs)
     for case in MIXED.cases[1:]:
         results[case.name]["loss"] = np.subtract(results[_PLAIN]["right"], results[case.name]["right"]).round(4)

@@ -9,14 +9,10 @@ from typing import Any
 from tnt_gym.experiments.pages import save_figure, save_text
 from tnt_gym.experiments.results import load_results, save_results
 from tnt_gym.experiments.trials import run_trials
-from tnt_gym.reproduce.transfer import general as transfer_general
-from tnt_gym.reproduce.transfer import paper as transfer_paper
-from tnt_gym.reproduce.transfer import race as transfer_race
+from tnt_gym.reproduce.transfer import general, paper, race
 from tnt_gym.reproduce.transfer.figures import correlations_figure, curves_figure, hinton_figure
-from tnt_gym.reproduce.transfer.general import GeneralTrial
-from tnt_gym.reproduce.transfer.paper import ABLATIONS, MAIN_SHAPE, SHAPES, SMALLER_SCALES, PaperTrial
-from tnt_gym.reproduce.transfer.race import ENTRANTS, OURS, RaceTrial
 from tnt_gym.reproduce.transfer.report import report
+from tnt_gym.storage.files import check_writable
 
 FIRST_SEED = 1000
 SHORTENING = 100
@@ -25,6 +21,8 @@ SHORTENING = 100
 
 def reproduce(out: Path, *, quick: bool, scheduler: str | None, jobs: int) -> None:
     """Write transfer-paper.json, transfer-race.json and transfer-general.json, and from them tables and figures."""
+    endings = "-paper.json", "-race.json", "-general.json", "-curves.png", "-hinton.png", "-correlations.png", ".md"
+    check_writable(*(out / f"transfer{ending}" for ending in endings))
     for name, (run, trials, settings) in parts(quick).items():
         outcomes = run_trials(run, trials, scheduler=scheduler, jobs=jobs, label=name)
         rows = [asdict(trial) | outcome for trial, outcome in zip(trials, outcomes, strict=True)]
@@ -42,44 +40,51 @@ def parts(quick: bool) -> dict[str, tuple[Callable[[Any], dict[str, Any]], Seque
     def seeds(count: int) -> range:
         return range(FIRST_SEED, FIRST_SEED + (1 if quick else count))
 
-    paper = [
-        PaperTrial(seed, steps, without=without, keep_layers=seed == FIRST_SEED)
-        for without in (None, *ABLATIONS)
+    paper_trials = [
+        paper.PaperTrial(seed, steps, without=without, keep_layers=seed == FIRST_SEED)
+        for without in (None, *paper.ABLATIONS)
         for seed in seeds(20)
     ]
-    paper += [PaperTrial(seed, steps, shape) for shape in SHAPES if shape != MAIN_SHAPE for seed in seeds(10)]
-    paper += [
-        PaperTrial(seed, steps, shape, init_scale=scale)
-        for scale in SMALLER_SCALES
-        for shape in SHAPES
+    paper_trials += [
+        paper.PaperTrial(seed, steps, shape)
+        for shape in paper.SHAPES
+        if shape != paper.MAIN_SHAPE
+        for seed in seeds(10)
+    ]
+    paper_trials += [
+        paper.PaperTrial(seed, steps, shape, init_scale=scale)
+        for scale in paper.SMALLER_SCALES
+        for shape in paper.SHAPES
         for seed in seeds(3)
     ]
-    entrants = {OURS: 20, "ppo": 10, "sac": 5} if find_spec("stable_baselines3") else {OURS: 20}
-    race = [
-        RaceTrial(agent, motor_in_observation, seed, shortening)
+    entrants = {race.OURS: 20, "ppo": 10, "sac": 5} if find_spec("stable_baselines3") else {race.OURS: 20}
+    race_trials = [
+        race.RaceTrial(agent, motor_in_observation, seed, shortening)
         for motor_in_observation in (False, True)
         for agent, count in entrants.items()
         for seed in seeds(count)
     ]
-    general = [GeneralTrial(env_id, seed, shortening) for env_id in transfer_general.EPISODES for seed in seeds(5)]
+    general_trials = [
+        general.GeneralTrial(env_id, seed, shortening) for env_id in general.EPISODES for seed in seeds(5)
+    ]
     return {
-        "paper": (transfer_paper.run, paper, {"checkpoints": transfer_paper.CHECKPOINTS}),
-        "race": (transfer_race.run, race, {agent: ENTRANTS[agent]._asdict() for agent in entrants}),
-        "general": (transfer_general.run, general, {"episodes": transfer_general.EPISODES}),
+        "paper": (paper.run, paper_trials, {"checkpoints": paper.CHECKPOINTS}),
+        "race": (race.run, race_trials, {agent: race.ENTRANTS[agent]._asdict() for agent in entrants}),
+        "general": (general.run, general_trials, {"episodes": general.EPISODES}),
     }
 
 
 def present(out: Path) -> str:
     """Draw the figures and write transfer.md from the saved results. Return the page."""
-    paper, race, general = (load_results(out / f"transfer-{name}.json") for name in ("paper", "race", "general"))
-    runs = paper["results"]
+    saved = {name: load_results(out / f"transfer-{name}.json") for name in ("paper", "race", "general")}
+    runs = saved["paper"]["results"]
     figures = {
-        "curves": curves_figure(runs, paper["settings"]["checkpoints"]),
+        "curves": curves_figure(runs, saved["paper"]["settings"]["checkpoints"]),
         "hinton": hinton_figure(runs),
         "correlations": correlations_figure(runs),
     }
     for name, figure in figures.items():
         save_figure(out / f"transfer-{name}.png", figure, dpi=100)
-    text = report(runs, race["results"], general["results"])
+    text = report(runs, saved["race"]["results"], saved["general"]["results"])
     save_text(out / "transfer.md", text)
     return text
