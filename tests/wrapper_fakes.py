@@ -64,7 +64,10 @@ class Notebook(Learner):
     def transitions_by_code(self, move):
         return csr_array((int(self._nodes.max()) + 1,) * 2)
 
-    _fit = _filter = _smooth = _prototype_rows = _state = _restore = None
+    def _prototype_rows(self):
+        return np.zeros((self.n_ids, self.observations.width))
+
+    _fit = _filter = _smooth = _state = _restore = None
 
 
 class NotebookTracker(Tracker):

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tnt_gym.learners.growing.model import GrowingTNT
     from tnt_gym.learners.lattice.model import SOM, T2HSOM, THSOM, TNT
     from tnt_gym.learners.loading import load
+    from tnt_gym.wrappers.finding import find_wrapper
     from tnt_gym.wrappers.single import TNTObservationWrapper
     from tnt_gym.wrappers.vector import TNTVectorObservationWrapper
 
@@ -20,6 +21,7 @@ __all__ = [
     "GrowingTNT",
     "TNTObservationWrapper",
     "TNTVectorObservationWrapper",
+    "find_wrapper",
     "load",
 ]
 
@@ -29,6 +31,7 @@ __getattr__ = lazy_names(
         "GrowingTNT": "learners.growing.model",
         **dict.fromkeys(("SOM", "THSOM", "T2HSOM", "TNT"), "learners.lattice.model"),
         "load": "learners.loading",
+        "find_wrapper": "wrappers.finding",
         "TNTObservationWrapper": "wrappers.single",
         "TNTVectorObservationWrapper": "wrappers.vector",
     },

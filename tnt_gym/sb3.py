@@ -8,13 +8,14 @@ from numpy import array, ndarray
 
 try:
     from stable_baselines3.common.callbacks import CheckpointCallback, EvalCallback
-    from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+    from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, unwrap_vec_normalize
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(f'{error}: tnt_gym.sb3 needs pip install "tnt-gym[sb3]"', name=error.name) from error
 
 from tnt_gym.learners.base import START
-from tnt_gym.wrappers.base import FoundMap, ModelOrPath, Output, describe, find_map
+from tnt_gym.wrappers.base import ModelOrPath, Output, describe
 from tnt_gym.wrappers.batch import BatchWrapper, unbatch
+from tnt_gym.wrappers.finding import FoundMap, find_map
 from tnt_gym.wrappers.snapshots import snapshot
 
 
@@ -39,6 +40,11 @@ class VecTNT(BatchWrapper, VecEnvWrapper):
                 f"venv must be an SB3 vector env, such as make_vec_env returns, not a {type(venv).__name__}. "
                 "Gymnasium's envs take TNTObservationWrapper or TNTVectorObservationWrapper"
             )
+        if unwrap_vec_normalize(venv) is not None:
+            raise ValueError(
+                "SB3 takes the observations of a VecNormalize for the agent's own, so it must go outside: "
+                'VecNormalize(VecTNT(venv)), with norm_obs=False if the output is "bmu"'
+            )
         self.venv = venv  # SB3 looks up any missing attribute in it
         self._choose_model(model, venv.observation_space, venv.action_space, output=output, learn=learn, seed=seed)
         metadata = venv.get_attr("metadata", [0])[0] if venv.has_attr("metadata") else {}
@@ -51,7 +57,7 @@ class VecTNT(BatchWrapper, VecEnvWrapper):
         self._row = np.empty(self._model.observations.width)
 
     def reset(self) -> Any:
-        self._check_first_use()
+        self._check_agent()
         self._interrupt()
         estimates = self._advance(self._encode(self.venv.reset()), np.full(self.num_envs, START))
         self._starting = False
@@ -94,6 +100,15 @@ class VecTNT(BatchWrapper, VecEnvWrapper):
         self._starting, info, observation = False, snapshot(info), snapshot(observation)
         info["tnt"] = describe(bmu, confidence, surprise, observation)
         return array([bmu]) if self._output == "bmu" else self._vector_outputs(), info
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        """Set an attribute where `get_attr` finds it. SB3's own would set it on each env's outermost wrapper."""
+        if attr_name == "learning":
+            self.env_method("unfreeze" if value else "freeze", indices=indices)
+        elif self.venv.has_attr("set_wrapper_attr"):
+            self.venv.env_method("set_wrapper_attr", attr_name, value, indices=indices)
+        else:
+            self.venv.set_attr(attr_name, value, indices)
 
     def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list[Any]:
         """Call a method of each env. `"freeze"` and `"unfreeze"` reach this wrapper, as they would a single one."""

@@ -31,7 +31,7 @@ class Agent(ABC):
         for name in ("observation_space", "action_space"):
             if not self._same_space(theirs := getattr(env, name), ours := getattr(self, name)):
                 raise ValueError(f"the env's {name} is {theirs}, and the agent's {ours}")
-        self.env = env
+        self.env, self.observation_space = env, env.observation_space  # which may name the map behind its ids
         self._reset_seed: int | None = self._seed + self._all_steps
         self._in_episode = False
 

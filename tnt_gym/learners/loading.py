@@ -2,6 +2,8 @@
 
 from importlib import import_module
 from os import PathLike
+from os.path import abspath
+from weakref import WeakKeyDictionary
 
 from tnt_gym.learners.base import Learner
 from tnt_gym.storage.archive import read_archive
@@ -11,6 +13,8 @@ _HOMES = {
     "GrowingTNT": "tnt_gym.learners.growing.model",
     **dict.fromkeys(("SOM", "THSOM", "T2HSOM", "TNT"), "tnt_gym.learners.lattice.model"),
 }
+loaded_from: WeakKeyDictionary[Learner, str] = WeakKeyDictionary()
+"""The file that `load` read each model from."""
 
 
 def load(path: str | PathLike[str]) -> Learner:
@@ -21,7 +25,9 @@ def load(path: str | PathLike[str]) -> Learner:
     learner: type[Learner] = getattr(import_module(_HOMES[kind]), kind)
     try:
         observation_space, action_space = map(build_space, meta["spaces"])
-        return learner._restore(observation_space, action_space, dict(meta["settings"]), arrays)
+        model = learner._restore(observation_space, action_space, dict(meta["settings"]), arrays)
     except (LookupError, OverflowError, TypeError, ValueError) as error:
         cause = error if isinstance(error, ValueError) else repr(error)
         raise ValueError(f"{path} does not hold a valid {kind}: {cause}") from error
+    loaded_from[model] = abspath(path)
+    return model

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from math import prod
 from os import PathLike
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -13,7 +13,8 @@ from tnt_gym.encoding.observations import ObservationCodec
 from tnt_gym.learners.base import MAX_NODES, Learner, Tracker
 from tnt_gym.learners.loading import load
 from tnt_gym.storage.spaces import describe_space
-from tnt_gym.wrappers.copies import env_of_evaluated_agent
+from tnt_gym.wrappers.policies import check_agent, mark
+from tnt_gym.wrappers.specs import recorded_map
 
 Output = Literal["bmu", "belief", "prototype"]
 ModelOrPath = Learner | str | PathLike[str]
@@ -38,7 +39,6 @@ class MapWrapper:
         """Check the arguments and take or make the model, changing nothing in it."""
         if output not in get_args(Output):
             raise ValueError(f"output must be one of {get_args(Output)}, not {output!r}")
-        self._model_is_new = model is None
         if model is None and not learn:
             raise ValueError("learn=False needs a model: a new one would stay empty")
         model = _as_learner(model, observation_space, action_space, seed)
@@ -57,9 +57,10 @@ class MapWrapper:
             raise ValueError(f"max_nodes is {max_nodes}, but the model's capacity is fixed at {model.max_nodes}")
         assert model.max_nodes is not None
         self._tracker = model.tracker(n_streams)
-        if self._output == "bmu":
-            return spaces.Discrete(model.max_nodes)
-        return spaces.Box(0, 1, (model.max_nodes,), np.float32) if self._output == "belief" else self._flat_space
+        if self._output == "prototype":
+            return self._flat_space
+        n_ids = model.max_nodes
+        return mark(spaces.Discrete(n_ids) if self._output == "bmu" else spaces.Box(0, 1, (n_ids,), np.float32), model)
 
     @property
     def model(self) -> Learner:
@@ -75,6 +76,10 @@ class MapWrapper:
     def learning(self) -> bool:
         """Whether this wrapper's steps teach the model."""
         return self._learning
+
+    @learning.setter
+    def learning(self, learning: bool) -> None:
+        (self.unfreeze if learning else self.freeze)()
 
     def freeze(self) -> None:
         """Stop teaching the model. The belief still moves, and other wrappers may go on teaching."""
@@ -92,38 +97,13 @@ class MapWrapper:
         np.minimum(np.maximum(flat, self._flat_space.low, out=flat), self._flat_space.high, out=flat)
         return flat.astype(self._flat_space.dtype, copy=False)
 
-    def _check_first_use(self) -> None:
-        """Refuse to evaluate, on a new map, an SB3 agent that knows the ids of another."""
-        if self._model_is_new and self._output != "prototype" and (venv := env_of_evaluated_agent()) is not None:
-            trained_on = find_map(venv)
-            if trained_on is not None and trained_on.model is not self._model:
-                raise ValueError(
-                    "this evaluation env has a new map, whose ids mean nothing to the agent. "
-                    f"Share the training map: {type(self).__name__}(eval_env, model=train_env.model, learn=False)"
-                )
-        self._model_is_new = False
+    def _check_agent(self) -> None:
+        check_agent(self._model, self._output != "prototype", type(self).__name__)
 
 
 def describe(bmu: Any, confidence: Any, surprise: Any, observation: Any) -> dict[str, Any]:
     """Return `info["tnt"]`."""
     return {"bmu": bmu, "confidence": confidence, "surprise": surprise, "observation": observation}
-
-
-class FoundMap(NamedTuple):
-    model: Learner
-    learning: bool
-
-
-def find_map(venv: Any) -> FoundMap | None:
-    """Look through an SB3 vector env for one of our wrappers, around it or inside it."""
-    layer = venv
-    while layer is not None:
-        if isinstance(layer, MapWrapper):
-            return FoundMap(layer.model, layer.learning)
-        layer = vars(layer).get("venv")
-    if venv.has_attr("tracker") and isinstance(model := venv.get_attr("model", [0])[0], Learner):
-        return FoundMap(model, any(venv.get_attr("learning")))
-    return None
 
 
 def _as_learner(model: Any, observation_space: Space[Any], action_space: Space[Any], seed: int) -> Learner:
@@ -133,6 +113,8 @@ def _as_learner(model: Any, observation_space: Space[Any], action_space: Space[A
         return GrowingTNT(observation_space, action_space, seed=seed)
     if isinstance(model, str | PathLike):
         return load(model)
+    if isinstance(model, Mapping) and "fingerprint" in model:
+        return recorded_map(model)
     if not isinstance(model, Learner):
         raise ValueError(f"model must be a learner or the path of a saved one, not {model!r}")
     return model

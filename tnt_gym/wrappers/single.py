@@ -8,10 +8,13 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import RecordConstructorArgs
 
-from tnt_gym.learners.base import START
+from tnt_gym.learners.base import START, Learner
+from tnt_gym.learners.loading import loaded_from
 from tnt_gym.wrappers.base import MapWrapper, ModelOrPath, Output, describe
+from tnt_gym.wrappers.callers import Caller, find_caller
 from tnt_gym.wrappers.copies import Copies, RaisesOnArrival, copies_being_built
 from tnt_gym.wrappers.snapshots import snapshot
+from tnt_gym.wrappers.specs import fingerprint, record_map
 
 if TYPE_CHECKING:
     from tnt_gym.viewing.viewer import Viewer
@@ -53,6 +56,9 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
         self._join(copies_being_built() or Copies(), learn)
         self.observation_space = self._start_tracking(1, max_nodes, env.metadata)
         self._tell_parent()
+        self._records_map = model is not None and not hasattr(self, "_saved_kwargs")  # a subclass may record its own
+        self._path = loaded_from.get(self._model)
+        self._first_print = None if model is None or isinstance(model, Learner) else fingerprint(self._model)
         RecordConstructorArgs.__init__(self, output=output, max_nodes=self._model.max_nodes, seed=seed)
 
         self._observations, self._actions = self._model.observations, self._model.actions
@@ -60,7 +66,7 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
         self._own_codes = self._actions.own_codes
         self._row = np.empty(self._observations.width)
         self._trusted = env if vars(type(env)).get("never_reuses_buffers") else None  # a subclass might reuse them
-        self._starting = True
+        self._starting: list[Any] = [True]  # in a list, to spare each step two calls of `__setattr__`
         self._render_mode = env.render_mode
         self._viewer: Viewer | None = None
         if self._render_mode in ("human", "rgb_array"):
@@ -75,6 +81,14 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
             self._join(copies, self._learning)
             self._tell_parent()
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """SB3's `set_attr` sets an attribute of the outermost wrapper, which would only hide the env's own."""
+        from_outside = name[0] != "_" and not hasattr(self, name) and "env" in vars(self)
+        if from_outside and find_caller(Caller.DUMMY_SET_ATTR, Caller.SUBPROCESS_WORKER, depth=1)[0]:
+            self.env.set_wrapper_attr(name, value)
+        else:
+            super().__setattr__(name, value)
+
     def _join(self, copies: Copies, learn: bool) -> None:
         self._copies, self._refused = copies, not copies.admit(self._model, learn)
         if self._refused and not copies.in_sb3_worker:
@@ -87,12 +101,11 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if self._refused:
             raise ValueError(self._copies.refusal)
-        if self._model_is_new:
-            self._check_first_use()
-        self._starting = True
+        self._check_agent()
+        self._starting[0] = True
         observation, info = self.env.reset(seed=seed, options=options)
         bmu, confidence, surprise = self._tracker.step(self._observations.encode(observation), START, self._learning)
-        self._starting = False
+        self._starting[0] = False
         observation, info = snapshot(observation), snapshot(info)
         info["tnt"] = describe(bmu, confidence, surprise, observation)
         return self._show(bmu, observation, info), info
@@ -108,13 +121,13 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
             if self._first_action is not None:
                 action = move + self._first_action  # some envs cannot take a 0-d array
         # After an episode's end (an inner wrapper may reset by itself) or a step that failed, no transition is known.
-        if self._starting:
+        if (starting := self._starting)[0]:
             move = START
-        self._starting = True
+        starting[0] = True
         observation, reward, terminated, truncated, info = self.env.step(action)
         row = self._observations.encode(observation, self._row)
         bmu, confidence, surprise = self._tracker.step(row, move, self._learning)
-        self._starting = terminated or truncated
+        starting[0] = terminated or truncated
 
         if self.env is not self._trusted:
             observation, info = snapshot(observation), snapshot(info) if info else {}
@@ -148,7 +161,15 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
 
     @property
     def spec(self) -> EnvSpec | None:  # type: ignore[override]
-        """The env's spec, marked nondeterministic: as the map changes, a seed no longer gives the same outputs."""
+        """The env's spec, marked nondeterministic: as the map changes, a seed no longer gives the same outputs.
+
+        It records the present mode and map. A map that was given by path and is still learning starts from its file.
+        """
+        if self._records_map:
+            record = record_map(self._model, self._path, self._first_print if self._learning else None)
+            kwargs = self._saved_kwargs | {"model": record, "learn": self._learning}
+            if kwargs != self._saved_kwargs or self._saved_kwargs["model"].model is not self._model:
+                self._saved_kwargs, self._cached_spec = kwargs, None
         spec = super().spec
         if spec is not None and not spec.nondeterministic:
             spec = self._cached_spec = replace(spec, nondeterministic=True)
