@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST ?= .venv-oldest
 
-.PHONY: demo test bench
+.PHONY: demo test test-oldest bench
 
 demo: .venv/.base
 	$(BIN)/tnt-gym learn
@@ -11,6 +12,9 @@ test: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-oldest: $(OLDEST)/.ready
+	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/numba-cache $(OLDEST)/bin/pytest -n 2 --dist loadfile
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks
@@ -28,4 +32,14 @@ bench: .venv/.bench
 
 .venv/.bench: .venv/.dev
 	$(BIN)/pip install -q -e ".[bench]"
+	touch $@
+
+# Every floor in pyproject.toml as an exact version, and pygame in place of pygame-ce. It needs Python 3.11 or 3.12.
+$(OLDEST)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(OLDEST)
+	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > $(OLDEST)/floors.txt
+	$(OLDEST)/bin/pip install -q torch==2.13.0
+	$(OLDEST)/bin/pip install -q -c $(OLDEST)/floors.txt -e ".[sb3,cluster,dev]"
+	$(OLDEST)/bin/pip uninstall -qy pygame-ce pygame
+	$(OLDEST)/bin/pip install -q pygame==2.6.0
 	touch $@

@@ -164,7 +164,7 @@ def test_the_window_shows_the_frame_and_outlives_another_env():
         assert_array_equal(pygame.surfarray.array3d(pygame.display.get_surface()).swapaxes(0, 1), frame)
         pygame.quit()
     window.show(frame)
-    pygame.event.post(pygame.Event(pygame.QUIT))
+    pygame.event.post(pygame.event.Event(pygame.QUIT))
     window.show(frame)
     window.show(frame)
     window.close()

@@ -55,7 +55,7 @@ def frames(monkeypatch):
         window.fps = 10**6
         for name in next(Frames.keys, "").split():
             text = name if len(name) == 1 else ""
-            pygame.event.post(pygame.Event(pygame.KEYDOWN, key=pygame.key.key_code(name), unicode=text))
+            pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=pygame.key.key_code(name), unicode=text))
         return show(window, frame)
 
     monkeypatch.setattr(Window, "show", pressing)
@@ -101,7 +101,7 @@ def test_the_one_window_shows_what_rgb_array_gives(env_id, frames):
     assert len(np.unique(frame[WORLD.top : WORLD.bottom, : WORLD.right])) > 5
     array.close()  # CartPole's shuts pygame down
     human.step(0)
-    assert pygame.display.get_surface().size == SIZE
+    assert pygame.display.get_surface().get_size() == SIZE
     human.close()
     human.close()
     assert not pygame.display.get_init()

@@ -26,7 +26,7 @@ def draw_curve(surface: pygame.Surface, box: pygame.Rect, curve: Curve) -> None:
 def draw_bars(surface: pygame.Surface, box: pygame.Rect, name: str, values: FloatArray) -> None:
     """Draw a bar for each value, up if it is positive and down if negative."""
     plot = _frame(surface, box, name, "")
-    plot = plot.move_to(left=box.left + 10, width=box.width - 20)
+    plot = pygame.Rect(box.left + 10, plot.top, box.width - 20, plot.height)
     pygame.draw.line(surface, theme.RULE, plot.midleft, plot.midright)
     width = plot.width / len(values)
     for index, value in enumerate(np.nan_to_num(values / max(np.abs(values).max(), 0.5)).tolist()):

@@ -74,7 +74,7 @@ class Dashboard:
         if frame is not None:
             picture = pen.to_surface(frame[..., :3])
             box = picture.get_rect().fit(WORLD)
-            resize = pygame.transform.smoothscale if box.width < 2 * picture.width else pygame.transform.scale
+            resize = pygame.transform.smoothscale if box.width < 2 * picture.get_width() else pygame.transform.scale
             self.surface.blit(resize(picture, box.size), box)
 
     def _draw_plots(self, moment: Moment) -> None:
@@ -110,7 +110,7 @@ class Dashboard:
         for x, entries in ((WORLD.left, world), (MAP.left, learned)):
             for sprite, name in entries:
                 surface.blit(sprite, sprite.get_rect(midleft=(x, y)))
-                x = pen.write(surface, name, 14, theme.MUTED, midleft=(x + sprite.width + 5, y)).right + 15
+                x = pen.write(surface, name, 14, theme.MUTED, midleft=(x + sprite.get_width() + 5, y)).right + 15
         x = _GAP
         for key, meaning in moment.keys:
             box = pen.write(surface, key, 13, midleft=(x + 6, _KEYS.centery)).inflate(12, 2)

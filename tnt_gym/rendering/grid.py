@@ -85,10 +85,10 @@ class GridPainter:
         surface = pen.blank((SIDE, SIDE), theme.FLOOR)
         scale, cells = camera.scale, pen.to_surface(self._cells(camera))
         if scale < _FINEST:
-            cells = pygame.transform.smoothscale(cells, [max(1, side * scale / _FINEST) for side in cells.size])
+            cells = pygame.transform.smoothscale(cells, [max(1, side * scale / _FINEST) for side in cells.get_size()])
         surface.blit(cells, cells.get_rect(center=(SIDE // 2, SIDE // 2)))
         for goal in camera.pixels(np.reshape([self._centre(cell) for cell in self.scene.goals], (-1, 2))):
-            box = pygame.Rect(0, 0, *[max(0.74 * scale, 8)] * 2).move_to(center=tuple(np.rint(goal)))
+            box = pen.placed((max(0.74 * scale, 8),) * 2, center=np.rint(goal))
             line = 0 if self.scene.symbols is None else max(2, box.width // 8)
             pygame.draw.rect(surface, theme.GOAL, box, line, border_radius=box.width // 5)
         if self.scene.symbols is not None and scale >= 16:

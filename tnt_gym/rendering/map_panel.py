@@ -115,7 +115,7 @@ class MapPanel:
         length = round(min(spacing * 0.17, 8))
         sprites = [pen.arrowhead(length, turn, theme.ARROW) for turn in range(pen.TURNS)]
         corners = np.rint(np.stack((heads.real, heads.imag), axis=1) - length - 1).clip(-9999, 9999).tolist()
-        picture.fblits(list(zip(map(sprites.__getitem__, turns.tolist()), corners, strict=True)))
+        picture.blits(list(zip(map(sprites.__getitem__, turns.tolist()), corners, strict=True)), False)
 
 
 def _scatter_lines(picture: pygame.Surface, tails: FloatArray, tips: FloatArray) -> None:

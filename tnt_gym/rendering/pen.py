@@ -24,8 +24,8 @@ def blank(size: tuple[int, int], colour: Colour) -> pygame.Surface:
 
 def to_array(surface: pygame.Surface) -> NDArray[np.uint8]:
     """Return a new RGB array (height, width, 3)."""
-    frame = np.empty((surface.height, surface.width, 3), np.uint8)
-    pygame.image.frombuffer(frame.data, surface.size, "RGB").blit(surface, (0, 0))
+    frame = np.empty((surface.get_height(), surface.get_width(), 3), np.uint8)
+    pygame.image.frombuffer(frame.data, surface.get_size(), "RGB").blit(surface, (0, 0))
     return frame
 
 
@@ -34,22 +34,30 @@ def to_surface(frame: NDArray[np.uint8]) -> pygame.Surface:
     return pygame.image.frombuffer(np.ascontiguousarray(frame, np.uint8).data, (frame.shape[1], frame.shape[0]), "RGB")
 
 
+def placed(size: tuple[float, float], **anchor: Any) -> pygame.Rect:
+    """Return a box of this size at an anchor such as `center=(x, y)`."""
+    box = pygame.Rect((0, 0), size)
+    for name, point in anchor.items():
+        setattr(box, name, [int(coordinate) for coordinate in point])
+    return box
+
+
 def write(surface: pygame.Surface, text: str, size: int, colour: Colour = INK, **anchor: Any) -> pygame.Rect:
     """Write a line at an anchor such as `midleft=(x, y)`, and return its box."""
     words = [_word(word, size, colour) for word in text.split(" ")]
     space = round(size * 0.3)
-    box = pygame.Rect(0, 0, sum(word.width + space for word in words) - space, words[0].height).move_to(**anchor)
+    box = placed((sum(word.get_width() + space for word in words) - space, words[0].get_height()), **anchor)
     x = box.x
     for word in words:
         surface.blit(word, (x, box.y))
-        x += word.width + space
+        x += word.get_width() + space
     return box
 
 
 def stamp(surface: pygame.Surface, sprite: pygame.Surface, points: Any) -> None:
     """Draw the sprite centred on each of the points."""
-    corners = np.rint(np.reshape(points, (-1, 2)) - sprite.width / 2).clip(-9999, 9999)
-    surface.fblits([(sprite, corner) for corner in corners.tolist()])
+    corners = np.rint(np.reshape(points, (-1, 2)) - sprite.get_width() / 2).clip(-9999, 9999)
+    surface.blits([(sprite, corner) for corner in corners.tolist()], False)
 
 
 @lru_cache(maxsize=1024)

@@ -41,7 +41,7 @@ class Window:
                 self.require_display()
             self._unshown = picture
             return []
-        self._screen(surface.size).blit(surface, (0, 0))
+        self._screen(surface.get_size()).blit(surface, (0, 0))
         pygame.display.flip()
         now = time.perf_counter()
         time.sleep(min(max(self._due - now, 0.0), 1 / self.fps))
