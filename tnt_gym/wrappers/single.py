@@ -83,7 +83,7 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
 
     def __setattr__(self, name: str, value: Any) -> None:
         """SB3's `set_attr` sets an attribute of the outermost wrapper, which would only hide the env's own."""
-        from_outside = name[0] != "_" and not hasattr(self, name) and "env" in vars(self)
+        from_outside = name[0] != "_" and not hasattr(self, name) and hasattr(self, "env")
         if from_outside and find_caller(Caller.DUMMY_SET_ATTR, Caller.SUBPROCESS_WORKER, depth=1)[0]:
             self.env.set_wrapper_attr(name, value)
         else:
