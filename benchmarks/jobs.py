@@ -9,9 +9,9 @@ import numpy as np
 
 from benchmarks.timing import Job
 from tnt_gym import GrowingTNT, TNTObservationWrapper
-from tnt_gym.envs.true_model import Walk
 from tnt_gym.experiments.one_env import random_actions
 from tnt_gym.learners.base import Learner
+from tnt_gym.model.recording import Walk
 
 SEED = 1000
 Env = gym.Env[Any, Any]

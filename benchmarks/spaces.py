@@ -14,7 +14,7 @@ from benchmarks.jobs import SEED, Env, compile_wrapper, maze, stepping
 from benchmarks.report import Table, Target, duration, within
 from benchmarks.timing import OwnTime
 from tnt_gym import TNTObservationWrapper
-from tnt_gym.envs.true_model import Walk
+from tnt_gym.model.recording import Walk
 from tnt_gym.reproduce.spaces.envs import Camera
 from tnt_gym.reproduce.walking import step_costs
 

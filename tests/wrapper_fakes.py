@@ -4,7 +4,8 @@ import gymnasium as gym
 import numpy as np
 from scipy.sparse import csr_array
 
-from tnt_gym.learners.base import SKIP, START, Learner, Tracker
+from tnt_gym.learners.base import Learner, Tracker
+from tnt_gym.model.steps import SKIP, START
 
 
 class Clock(gym.Env):

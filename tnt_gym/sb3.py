@@ -12,7 +12,7 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(f'{error}: tnt_gym.sb3 needs pip install "tnt-gym[sb3]"', name=error.name) from error
 
-from tnt_gym.learners.base import START
+from tnt_gym.model.steps import START
 from tnt_gym.wrappers.base import ModelOrPath, Output, describe
 from tnt_gym.wrappers.batch import BatchWrapper, unbatch
 from tnt_gym.wrappers.finding import FoundMap, find_map
@@ -54,7 +54,7 @@ class VecTNT(BatchWrapper, VecEnvWrapper):
         self._lone_actions, self._lone_observations = (
             (1, *shape) if venv.num_envs == 1 and shape is not None else None for shape in shapes
         )
-        self._row = np.empty(self._model.observations.width)
+        self._row = self._tracker.row
 
     def reset(self) -> Any:
         self._check_agent()
@@ -65,38 +65,41 @@ class VecTNT(BatchWrapper, VecEnvWrapper):
 
     def step_async(self, actions: np.ndarray) -> None:
         if type(actions) is ndarray and actions.shape == self._lone_actions:
-            move = self._model.actions.encode(actions[0])
-            self._pending_moves: Any = START if self._interrupt() else move
+            code = self._model.actions.encode(actions[0])
+            self._pending_codes: Any = START if self._interrupt() else code
         else:
-            self._pending_moves = self._moves(actions)
+            self._pending_codes = self._codes(actions)
         self.venv.step_async(actions)
 
     def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         observations, rewards, dones, inner_infos = self.venv.step_wait()
-        moves = self._pending_moves
-        if type(moves) is int:
+        codes = self._pending_codes
+        if type(codes) is int:
             if type(observations) is ndarray and observations.shape == self._lone_observations and not dones[0]:
-                output, info = self._step_alone(observations[0], moves, inner_infos[0])
+                output, info = self._step_alone(observations[0], codes, rewards[0], inner_infos[0])
                 return output, rewards, dones, [info]
-            moves = array([moves])
+            codes = array([codes])
         rows, infos = self._encode(observations), [snapshot(info) for info in inner_infos]
         seen = unbatch(self.venv.observation_space, snapshot(observations))
         if ended := dones.nonzero()[0].tolist():
             finals = {env: infos[env]["terminal_observation"] for env in ended if "terminal_observation" in infos[env]}
-            last, estimates = self._advance_through_resets(rows, moves, dones, finals)
+            terminated = dones & ~array([info.get("TimeLimit.truncated", False) for info in infos], bool)
+            last, estimates = self._advance_through_resets(rows, codes, rewards, terminated, dones, finals)
             for env, final in finals.items():
                 seen[env], infos[env]["terminal_observation"] = final, last.outputs[env].copy()
         else:
-            last = estimates = self._advance(rows, moves)
+            last = estimates = self._advance(rows, codes, rewards)
         self._starting = False
         reports = zip(infos, last.bmu.tolist(), last.confidence.tolist(), last.surprise.tolist(), seen, strict=True)
         for info, bmu, confidence, surprise, observation in reports:
             info["tnt"] = describe(bmu, confidence, surprise, observation)
         return estimates.outputs, rewards, dones, infos
 
-    def _step_alone(self, observation: Any, move: int, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    def _step_alone(
+        self, observation: Any, code: int, reward: float, info: dict[str, Any]
+    ) -> tuple[Any, dict[str, Any]]:
         row = self._model.observations.encode(observation, self._row)
-        bmu, confidence, surprise = self._tracker.step(row, move, self._learning)
+        bmu, confidence, surprise = self._tracker.step(row, code, self._learning, reward)
         self._starting, info, observation = False, snapshot(info), snapshot(observation)
         info["tnt"] = describe(bmu, confidence, surprise, observation)
         return array([bmu]) if self._output == "bmu" else self._vector_outputs(), info

@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
 from tnt_gym.envs import parse_maze
-from tnt_gym.envs.true_model import TrueModel, Walk, symbol_emissions
+from tnt_gym.envs.true_model import TrueModel, symbol_emissions
 from tnt_gym.experiments.scoring import UNNAMED, accuracy, exact_filter, name_nodes, nearest_cell
+from tnt_gym.model.recording import Walk
 
 
 def dense_beliefs(model, walk):

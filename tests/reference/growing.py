@@ -1,7 +1,6 @@
 """Slow, obvious versions of what the growing network computes, on dense arrays indexed by slot."""
 
 import numpy as np
-
 from tnt_gym.learners.growing.transitions import edge_list
 
 

@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tnt_gym import TNTObservationWrapper
 from tnt_gym.cli import main
-from tnt_gym.envs.true_model import Walk
 from tnt_gym.experiments.results import load_results, save_results
+from tnt_gym.model.recording import Walk
 from tnt_gym.reproduce import worlds
 from tnt_gym.reproduce.limits import run as limits
 from tnt_gym.reproduce.maze import run as maze

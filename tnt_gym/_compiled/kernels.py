@@ -1,4 +1,4 @@
-"""The one way in which hot loops are compiled and cached."""
+"""Kernels: the compiled functions that Python calls. `subroutines` has those that only compiled code calls."""
 
 import hashlib
 import re
@@ -10,16 +10,27 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.registry import CPUDispatcher
 
-# Kernels that allocate nothing do without reference counts, which would cost more than their arithmetic.
-FROM_PYTHON: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
-EACH_STEP: dict[str, Any] = {**FROM_PYTHON, "nogil": False}
+from tnt_gym._compiled.compiling import Compiler, compiling
+
+FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
+"""The `fastmath` flags that keep infinity and NaN meaningful."""
+IN_PLACE: dict[str, Any] = {"_nrt": False}
+"""For kernels that make no arrays. They do without reference counts, which would cost more than their arithmetic."""
+ALLOCATING: dict[str, Any] = {"_nrt": True}
+"""For a kernel that makes arrays, and is called by one that does not."""
+EACH_STEP: dict[str, Any] = {**IN_PLACE, "nogil": False}
 """For kernels so short that giving up the GIL would double their cost."""
-TIGHT: dict[str, Any] = {**FROM_PYTHON, "no_cpython_wrapper": True}
-"""For kernels that only other kernels call."""
-INLINE: dict[str, Any] = {**TIGHT, "forceinline": True}
 
+_DEFAULTS = {"nopython": True, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
 _OWN_IMPORT = re.compile(r"^from (tnt_(?:gym|agents)[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+class _Kernel(CPUDispatcher):
+    def compile(self, sig: Any) -> Any:
+        with compiling():
+            return super().compile(sig)
 
 
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
@@ -30,7 +41,7 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     """
     if function is None:
         return partial(kernel, **options)
-    compiled = numba.njit(**{"error_model": "numpy", "nogil": True, **options})(function)
+    compiled = _Kernel(function, targetoptions={**_DEFAULTS, **options}, pipeline_class=Compiler)
     function.__qualname__ += f"_{_fingerprint(function.__module__)}"  # names the cache file
     with suppress(RuntimeError):  # no folder is writable: compile in each process
         compiled.enable_caching()

@@ -19,7 +19,7 @@ from tnt_gym.checks import whole_number
 from tnt_gym.cli.arguments import OUTPUT, add_force, add_one_run
 from tnt_gym.experiments.outputs import check_outputs, save_output
 from tnt_gym.experiments.pages import save_figure
-from tnt_gym.interrupts import uninterrupted
+from tnt_gym.guard import uninterrupted
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -58,11 +58,11 @@ def learn(
     from rich.console import Console
 
     from tnt_gym.envs.grid import GridEnv
-    from tnt_gym.experiments.one_env import announcing_compilation, steps_to_learn
+    from tnt_gym.experiments.one_env import steps_to_learn
     from tnt_gym.rendering.figure import draw_walls
 
     console = Console(markup=False, highlight=False, emoji=False)
-    with announcing_compilation(), _walking_env(env_id, layout) as inner:
+    with _walking_env(env_id, layout) as inner:
         steps = steps_to_learn(inner) if steps is None else whole_number("steps", steps, 1)
         name = env_id if layout is None else Path(layout).stem
         stem = re.sub(r"[^\w.-]", "-", name)

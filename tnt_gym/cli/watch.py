@@ -46,13 +46,13 @@ def watch(
     force: bool = False,
 ) -> None:
     """Run until `steps` or until the window is closed. With `record`, write a GIF and open no window."""
-    from tnt_gym.experiments.one_env import announcing_compilation, check_mappable, make_env, steps_to_learn
+    from tnt_gym.experiments.one_env import check_mappable, make_env, steps_to_learn
 
     steps = None if steps is None else whole_number("steps", steps, 1)
     if record is not None and Path(record).suffix.lower() != ".gif":
         raise ValueError(f"a recording is a GIF, so its name must end in .gif: {record}")
     make_agent = None if agent is None else find_agent(agent)
-    with announcing_compilation(), make_env(env_id, layout, render_mode="rgb_array" if record else "human") as env:
+    with make_env(env_id, layout, render_mode="rgb_array" if record else "human") as env:
         if "rgb_array" not in env.metadata["render_modes"]:
             raise ValueError(f"{env_id} has no rgb_array mode, so it cannot be watched")
         check_mappable(env)

@@ -34,7 +34,7 @@ class ActionCodec:
     """
 
     def __init__(self, space: Space[Any]) -> None:
-        self._structure = Structure(space, "action")
+        self.space, self._structure = space, Structure(space, "action")
         parts = self._structure.parts
         for name, other in self._structure.others.items():
             raise ValueError(f"{name} is a {type(other).__name__} space, which holds no numbers")

@@ -35,7 +35,7 @@ class ObservationCodec:
     """
 
     def __init__(self, space: Space[Any]) -> None:
-        self._structure = Structure(space, "observation")
+        self.space, self._structure = space, Structure(space, "observation")
         parts = [part for part in self._structure.parts if part.size]
         if not parts:
             raise ValueError(f"the observation space {space} holds no numbers or symbols")
@@ -49,6 +49,7 @@ class ObservationCodec:
         self.n_numbers = sum(group.width for group in self._numbers)
         self.symbol_sizes: IntArray = np.array([size for coder in self._symbols for size in coder.sizes], np.int64)
         self.width = self.n_numbers + len(self.symbol_sizes)
+        self.spread_width = self.n_numbers + int(self.symbol_sizes.sum())
         self.flat_size = sum(_flat_size(part) for part in parts)
         """The length of a decoded row."""
 
@@ -117,6 +118,14 @@ class ObservationCodec:
             flat.update(coder.decode(spread_rows[:, columns]))
         return np.concatenate([flat[part] for part in self._parts], axis=1, dtype=np.float64)
 
+    def values_of(self, rows: FloatArray) -> Any:
+        """Return observations that encode as these rows, as Gymnasium's batch of them. Parts left out are None."""
+        found: dict[Part, Any] = {}
+        for coder, first in self._firsts:
+            found.update(coder.values_of(rows[:, first : first + coder.width]))
+        empty_part = np.zeros((len(rows), 0))
+        return self._structure.join([_as_batch(part, found.get(part, empty_part)) for part in self._structure.parts])
+
     def flat_space(self) -> spaces.Box:
         """Return the bounds of a decoded row, in single precision if that holds every `Box` of the observation."""
         _check_size(self.flat_size)
@@ -164,6 +173,12 @@ class _Numbers:
         columns = _slices([_flat_size(part) for part in self.parts])
         return {part: flat[:, own] for part, own in zip(self.parts, columns, strict=True)}
 
+    def values_of(self, rows: FloatArray) -> dict[Part, Any]:
+        values = self.decode(rows)
+        for part in (part for part in self.parts if _form(part) == ONE_HOT):
+            values[part] = np.column_stack([values[part][:, hot].argmax(axis=1) for hot in _slices(list(part.counts))])
+        return values
+
 
 class _Symbols:
     """A part that stays symbolic. Each factor is one digit, or several where its alphabet is huge."""
@@ -197,12 +212,26 @@ class _Symbols:
             factors.append(joint)
         return {self.part: np.concatenate(factors, axis=1)}
 
+    def values_of(self, rows: FloatArray) -> dict[Part, Any]:
+        digits, columns = rows.astype(np.int64).T, _slices([len(sizes) for sizes in self._digits])
+        factors = [np.ravel_multi_index(tuple(digits[own]), n) for own, n in zip(columns, self._digits, strict=True)]
+        return {self.part: np.column_stack(factors)}
+
     def _split(self, symbols: IntArray) -> IntArray:
         digits = []
         for factor, sizes in enumerate(self._digits):
             base = sizes[-1]
             digits += [symbols[..., factor] // base**place % base for place in reversed(range(len(sizes)))]
         return np.stack(digits, axis=-1)
+
+
+def _as_batch(part: Part, flat: Any) -> Any:
+    """Return rows of a part's numbers, or of its symbols counted from 0, as values of its space."""
+    if part.symbolic:
+        flat = np.clip(flat if flat.dtype.kind == "i" else flat.round(), 0, part.counts - 1) + part.low
+    elif part.space.dtype.kind != "f":
+        flat = np.clip(flat.round(), part.space.low.ravel(), part.space.high.ravel())
+    return flat.astype(part.space.dtype).reshape(len(flat), *part.shape)
 
 
 def _lone(coder: _Numbers | _Symbols) -> TypeGuard[_Symbols]:

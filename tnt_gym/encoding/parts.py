@@ -206,4 +206,4 @@ def _assemble(space: Any, values: Iterator[Any]) -> Any:
         return {key: _assemble(child, values) for key, child in space.spaces.items()}
     if isinstance(space, spaces.Tuple):
         return tuple(_assemble(child, values) for child in space.spaces)
-    return next(values)
+    return next(values) if isinstance(space, (spaces.Box, *_SYMBOLIC)) else None

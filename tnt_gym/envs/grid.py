@@ -18,7 +18,8 @@ from tnt_gym.envs.dice import Dice
 from tnt_gym.envs.layout import Layout
 from tnt_gym.envs.rules import Tables, compiled_move, roll_out, start
 from tnt_gym.envs.time_limit import NO_LIMIT, TimeLimitedEnv
-from tnt_gym.envs.true_model import TrueModel, Walk
+from tnt_gym.envs.true_model import TrueModel
+from tnt_gym.model.recording import Walk
 from tnt_gym.rendering.scene import Scene
 
 if TYPE_CHECKING:

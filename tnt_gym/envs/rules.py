@@ -7,7 +7,7 @@ from typing import Any
 
 from numba import complex128, float32, float64, int32, int64
 
-from tnt_gym._compiled.kernels import EACH_STEP, FROM_PYTHON, entry_point, kernel
+from tnt_gym._compiled.kernels import EACH_STEP, IN_PLACE, entry_point, kernel
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
 
 MARGIN = 1000.0
@@ -46,7 +46,7 @@ def sense_symbol(symbol: int, n_symbols: int, noise: float, u: float) -> int:
     return min(int(u / noise * n_symbols), n_symbols - 1) if u < noise else symbol
 
 
-@kernel(**FROM_PYTHON)
+@kernel(**IN_PLACE)
 def sense_positions(centres: FloatArray, noise: float, cells: IntArray, z: FloatArray, out: FloatArray) -> None:
     for i in range(len(cells)):
         sense_position(centres, noise, cells[i], z[i], out[i])
@@ -87,7 +87,7 @@ def step_copies(tables: Tables, state: IntArray, actions: IntArray, u: FloatArra
     return True
 
 
-@kernel(**FROM_PYTHON)
+@kernel(**IN_PLACE)
 def roll_out(tables: Tables, actions: IntArray, u: FloatArray, cells: IntArray, episode_starts: BoolArray) -> None:
     """Fill in the cells that `actions` lead to, starting anew whenever an episode ends."""
     neighbours, starts, goals, slip, max_steps = tables

@@ -21,7 +21,7 @@ from rich.console import Console
 from tnt_gym.experiments import compare_report
 from tnt_gym.experiments.compare_agents import Contender
 from tnt_gym.experiments.compare_trial import Point, Trial, rehearse, train
-from tnt_gym.experiments.one_env import announcing_compilation, make_env
+from tnt_gym.experiments.one_env import make_env
 from tnt_gym.experiments.outputs import are_free, numbered
 from tnt_gym.experiments.pages import save_figure
 from tnt_gym.experiments.plugins import agent_names, find_agent
@@ -87,9 +87,8 @@ def compare(
     }
     if scheduler is not None:
         connect(scheduler).close()  # before the rehearsals, which may compile
-    with announcing_compilation():
-        for agent in agents:
-            _check_pair(replace(first, agent=agent), spec.id)
+    for agent in agents:
+        _check_pair(replace(first, agent=agent), spec.id)
 
     folder = Path("tnt-output", f"compare-{re.sub(r'[^A-Za-z0-9_.-]', '-', spec.id)}") if out is None else Path(out)
     by_content = replace(first, seed=0, env_kwargs={**keywords, **files})

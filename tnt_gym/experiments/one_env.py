@@ -1,14 +1,11 @@
-"""What the commands share: making the env that a user names, walking in it, and saying when they compile."""
+"""What the commands share: making the env that a user names, and walking in it."""
 
 import difflib
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-from numba.core import event
 
 from tnt_gym.envs.grid import GridEnv, UnreachableGoal
 from tnt_gym.learners.base import MAX_NODES
@@ -71,22 +68,3 @@ def random_actions(space: gym.Space[Any], seed: int) -> Iterator[Any]:
             yield from (space.start + space.np_random.integers(space.n, size=1024)).tolist()
         else:
             yield space.sample()
-
-
-@contextmanager
-def announcing_compilation() -> Iterator[None]:
-    """Say so, once, if any kernel has to be compiled rather than loaded from the cache."""
-    with event.install_listener("numba:compile", _Announcer()):
-        yield
-
-
-class _Announcer(event.Listener):
-    said = False
-
-    def on_start(self, started: event.Event) -> None:
-        if not self.said:
-            self.said = True
-            print("Compiling, which takes up to a minute. Later runs reuse the result.", file=sys.stderr, flush=True)
-
-    def on_end(self, ended: event.Event) -> None:
-        pass

@@ -1,44 +1,59 @@
-"""What every learner offers to users, and to the wrappers."""
+"""What every learner offers to users, to the wrappers and to agents."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self, SupportsFloat
 
 import numpy as np
 from gymnasium import Space
 
-from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.encoding.actions import ActionCodec
-from tnt_gym.encoding.observations import ObservationCodec
+from tnt_gym.arrays import BoolArray, FloatArray, IntArray
+from tnt_gym.checks import whole_number
+from tnt_gym.guard import Guard, held
+from tnt_gym.learners.checking import first_invalid
+from tnt_gym.model.base import StateModel
+from tnt_gym.model.steps import MAX_REWARD, UNLINKED, Steps
 
 if TYPE_CHECKING:
-    from os import PathLike
-
     from matplotlib.figure import Figure
-    from scipy.sparse import csr_array
+
+    from tnt_gym.model.pomdp import POMDP
 
 MAX_NODES = 2**16
-START = -1
-"""In place of an action: this observation begins an episode."""
-SKIP = -2
-"""In place of an action: this stream has no new observation."""
+MAX_DRAWN_SIZE = 2048
+"""Larger observations, such as images, are laid out by their transitions alone."""
 
 
 class Tracker(ABC):
     """The beliefs of some streams of experience about one shared model.
 
-    Rows come from `model.observations.encode` and moves from `model.actions.encode`; a tracker trusts both. A move is
-    the action that led to the row, or `START`, or `SKIP`. A tracker keeps no row, so callers may reuse their
-    buffers. Trackers can be pickled and deep-copied.
+    Rows come from `model.observations.encode`. An action is the code from `model.actions.encode` of the one that led
+    to the row, or `START`, `SKIP` or `UNLINKED`. Anything else raises `ValueError`, and changes nothing. Trackers can
+    be pickled and deep-copied.
+
+    Attributes:
+        row: A buffer to encode into, which spares `step` a copy.
     """
 
-    @abstractmethod
-    def step(self, row: FloatArray, move: int, learn: bool) -> tuple[int, float, float]:
-        """Advance the first stream. Return the best matching unit, its share of the belief, and the surprise."""
+    def __init__(self, model: Learner, n_streams: int) -> None:
+        self._model, self._guard, self.n_streams = model, model._guard, whole_number("n_streams", n_streams, 1)
+        self.row = np.zeros(model.observations.width)
+        self._no_outcomes = np.zeros(n_streams), np.zeros(n_streams, bool)
 
     @abstractmethod
-    def step_all(self, rows: FloatArray, moves: IntArray, learn: bool) -> tuple[IntArray, FloatArray, FloatArray]:
+    def step(
+        self, row: FloatArray, action: int, learn: bool, reward: SupportsFloat = 0.0, terminated: bool = False
+    ) -> tuple[int, float, float]:
+        """Advance the first stream. Return the best matching unit, its share of the belief, and the surprise.
+
+        If it is to `learn`, the model also gets the action's reward and whether that ended the episode.
+        """
+
+    @abstractmethod
+    def step_all(
+        self, rows: FloatArray, actions: IntArray, learn: bool, rewards: Any = None, terminated: Any = None
+    ) -> tuple[IntArray, FloatArray, FloatArray]:
         """Advance every stream, and return new arrays of what `step` returns. A skipped stream repeats its values."""
 
     @abstractmethod
@@ -49,35 +64,68 @@ class Tracker(ABC):
     def expected_rows(self) -> FloatArray:
         """Return the belief-weighted prototype of each stream, for `model.observations.decode`."""
 
+    def _take_row(self, row: Any) -> None:
+        if np.shape(row) != self.row.shape:
+            raise ValueError(f"a tracker takes an encoded observation of shape {self.row.shape}, not {np.shape(row)}")
+        self.row[:] = row
 
-class Learner(ABC):
-    """A map of hidden states (nodes), learned from observations and the actions between them."""
+    def _checked(
+        self, rows: Any, actions: Any, rewards: Any, terminated: Any
+    ) -> tuple[FloatArray, IntArray, FloatArray, BoolArray]:
+        """Return a step of every stream as kernels take it, or name the fault."""
+        rows, actions, shape = np.ascontiguousarray(rows, np.float64), np.asarray(actions), (self.n_streams,)
+        if rows.shape != shape + self.row.shape or actions.shape != shape or actions.dtype.kind != "i":
+            wanted = shape + self.row.shape
+            raise ValueError(
+                f"this tracker takes encoded observations of shape {wanted}, and an action's code for each"
+            )
+        actions = np.ascontiguousarray(actions, np.int64)
+        rewards = self._no_outcomes[0] if rewards is None else np.ascontiguousarray(rewards, np.float64)
+        terminated = self._no_outcomes[1] if terminated is None else np.ascontiguousarray(terminated, bool)
+        if rewards.shape != shape or terminated.shape != shape:
+            raise ValueError(f"rewards and endings must have shape {shape}, not {rewards.shape} and {terminated.shape}")
+        model = self._model
+        if (bad := first_invalid(rows, model.observations.symbol_sizes, actions, model.actions.n, rewards)) >= 0:
+            self._refuse(rows[bad], actions[bad], rewards[bad])
+        return rows, actions, rewards, terminated
+
+    def _refuse(self, row: FloatArray, action: int, reward: Any) -> NoReturn:
+        if not UNLINKED <= action < self._model.actions.n:
+            raise ValueError(f"the encoded action {action} is out of range: there are {self._model.actions.n}")
+        if action >= 0 and not abs(reward) <= MAX_REWARD:
+            raise ValueError(f"a reward must be a number within ±{MAX_REWARD:.0e}, not {reward}")
+        raise ValueError(f"{row} is no encoded observation of {self._model.observation_space}")
+
+
+class Learner(StateModel):
+    """A map of hidden states (nodes), learned from observations and the actions between them.
+
+    Threads may share one. Those that teach it take turns.
+    """
 
     max_nodes: int | None
     """The number of node ids, or None while the map may still grow freely."""
 
-    def __init__(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
-        self.observation_space = observation_space
-        self.action_space = action_space
-        self.observations = ObservationCodec(observation_space)
-        self.actions = ActionCodec(action_space)
+    def __init__(self, observation_space: Space[Any], action_space: Space[Any] | None = None) -> None:
+        super().__init__(observation_space, action_space)
+        self._guard = Guard()
 
-    def fit(self, observations: Any, actions: Any, episode_starts: Any = None) -> Self:
-        """Learn from a recording, on top of what is already known.
-
-        `actions[t]` follows `observations[t]`; a last action is allowed and ignored. `episode_starts[t]` is true where
-        `observations[t]` came from a reset.
-        """
-        self._fit(*self._encode(observations, actions, episode_starts))
+    def fit(
+        self,
+        observations: Any,
+        actions: Any = None,
+        episode_starts: Any = None,
+        *,
+        rewards: Any = None,
+        terminated: Any = None,
+    ) -> Self:
+        """Learn from a `Recording`, or from its fields, on top of what is already known."""
+        self._fit(self._read(observations, actions, episode_starts, rewards, terminated))
         return self
 
-    def filter(self, observations: Any, actions: Any, episode_starts: Any = None) -> IntArray:
-        """Return the best matching unit of each step, given the steps up to it. The model does not change."""
-        return self._filter(*self._encode(observations, actions, episode_starts))
-
-    def smooth(self, observations: Any, actions: Any, episode_starts: Any = None) -> IntArray:
-        """Return the best matching unit of each step, with hindsight. The model does not change."""
-        return self._smooth(*self._encode(observations, actions, episode_starts))
+    @abstractmethod
+    def snapshot(self) -> POMDP:
+        """Return the map as a frozen `POMDP`, whose states are `nodes`. Later learning does not change it."""
 
     @property
     def n_nodes(self) -> int:
@@ -95,6 +143,7 @@ class Learner(ABC):
         """The ids of the live nodes, in order."""
 
     @property
+    @held
     def prototypes(self) -> FloatArray:
         """Each node's observation, laid out as `gymnasium.spaces.flatten` would; rows by id, zero for a free id."""
         rows = self._prototype_rows()
@@ -103,28 +152,13 @@ class Learner(ABC):
         prototypes[self.nodes] = live
         return prototypes
 
-    def transitions(self, action: Any) -> csr_array:
-        """Return P(next node | node, action), rows and columns by id."""
-        return self.transitions_by_code(self.actions.encode(action))
-
-    @abstractmethod
-    def transitions_by_code(self, move: int) -> csr_array:
-        """Return `transitions` for the action with this code in `self.actions`."""
-
+    @held
     def plot(self) -> Figure:
         """Draw the nodes and their transitions."""
         from tnt_gym.rendering.figure import map_figure
 
-        return map_figure(self.nodes, self.prototypes, [self.transitions_by_code(m) for m in range(self.actions.n)])
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the model to one .npz file, atomically. `tnt_gym.load` opens it."""
-        from tnt_gym.storage.archive import write_archive
-        from tnt_gym.storage.spaces import describe_space
-
-        settings, arrays = self._state()
-        spaces = [describe_space(space) for space in (self.observation_space, self.action_space)]
-        write_archive(path, type(self).__name__, {"spaces": spaces, "settings": settings}, arrays)
+        prototypes = self.prototypes if self.observations.flat_size <= MAX_DRAWN_SIZE else None
+        return map_figure(self._drawn_nodes(), prototypes, list(map(self.transitions_by_code, range(self.actions.n))))
 
     @abstractmethod
     def reserve(self, max_nodes: int) -> None:
@@ -132,44 +166,14 @@ class Learner(ABC):
 
     @abstractmethod
     def tracker(self, n_streams: int = 1) -> Tracker:
-        """Return fresh beliefs for `n_streams` streams. The first move of each must be `START`."""
+        """Return fresh beliefs for `n_streams` streams. The first action of each should be `START`."""
 
     @abstractmethod
-    def _fit(self, rows: FloatArray, moves: IntArray) -> None: ...
-
-    @abstractmethod
-    def _filter(self, rows: FloatArray, moves: IntArray) -> IntArray: ...
-
-    @abstractmethod
-    def _smooth(self, rows: FloatArray, moves: IntArray) -> IntArray: ...
+    def _fit(self, steps: Steps) -> None: ...
 
     @abstractmethod
     def _prototype_rows(self) -> FloatArray:
         """Return a row per id, in the layout that `self.observations.decode` takes."""
 
-    @abstractmethod
-    def _state(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Return all that learning needs to go on: settings that JSON can hold, and named arrays."""
-
-    @classmethod
-    @abstractmethod
-    def _restore(
-        cls, observation_space: Space[Any], action_space: Space[Any], settings: dict[str, Any], arrays: dict[str, Any]
-    ) -> Self:
-        """Invert `_state`. The values come from a file: raise `ValueError` for any that a kernel could trip on."""
-
-    def _encode(self, observations: Any, actions: Any, episode_starts: Any) -> tuple[FloatArray, IntArray]:
-        """Check a recording, and return its rows and the move that led to each."""
-        rows = self.observations.encode_many(observations)
-        codes = self.actions.encode_many(actions)
-        if not len(rows):
-            raise ValueError("observations is empty")
-        if len(codes) not in (len(rows) - 1, len(rows)):
-            raise ValueError(f"{len(rows)} observations need {len(rows) - 1} or {len(rows)} actions, not {len(codes)}")
-        moves = np.concatenate(([START], codes[: len(rows) - 1])).astype(np.int64)
-        if episode_starts is not None:
-            starts = np.asarray(episode_starts)
-            if starts.shape != (len(rows),) or not np.isin(starts, (0, 1)).all():
-                raise ValueError(f"episode_starts must hold one true or false for each of the {len(rows)} observations")
-            moves[starts.astype(bool)] = START
-        return rows, moves
+    def _drawn_nodes(self) -> IntArray:
+        return self.nodes

@@ -15,7 +15,7 @@ from tnt_gym.rendering.scene import Scene
 _MAX_LABELS = 150
 
 
-def map_figure(nodes: IntArray, prototypes: FloatArray, transitions: Sequence[csr_array]) -> Figure:
+def map_figure(nodes: IntArray, prototypes: FloatArray | None, transitions: Sequence[csr_array]) -> Figure:
     """Draw the nodes, and an arrow for each main transition. As in the maze, y points down."""
     _, points, edges, symbols, method = node_map(nodes, prototypes, transitions)
     figure = Figure(figsize=(7, 7), layout="constrained")

@@ -10,8 +10,8 @@ import gymnasium as gym
 import numpy as np
 from numba.core import event
 
-from tnt_gym.envs.true_model import Walk
 from tnt_gym.experiments.one_env import random_actions
+from tnt_gym.model.recording import Walk
 
 Env = gym.Env[Any, Any]
 Steps = Iterator[tuple[Any, Any, bool, dict[str, Any]]]

@@ -13,8 +13,9 @@ from scipy.sparse import csr_array
 from tnt_gym.arrays import FloatArray
 from tnt_gym.envs.layout import move_walls
 from tnt_gym.envs.room import random_room, uniform_room
-from tnt_gym.envs.true_model import TrueModel, Walk, symbol_emissions
+from tnt_gym.envs.true_model import TrueModel, symbol_emissions
 from tnt_gym.experiments.scoring import exact_filter
+from tnt_gym.model.recording import Walk
 from tnt_gym.reproduce.walking import Env, record
 
 

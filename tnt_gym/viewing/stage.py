@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tnt_gym.learners.base import SKIP
+from tnt_gym.model.steps import SKIP
 from tnt_gym.viewing.viewer import Viewer
 from tnt_gym.wrappers.single import TNTObservationWrapper
 

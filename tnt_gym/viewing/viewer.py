@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tnt_gym.envs.grid import GridEnv
+from tnt_gym.learners.base import MAX_DRAWN_SIZE
 from tnt_gym.rendering.moment import Moment
 from tnt_gym.rendering.placement import NodeMap, node_map
 from tnt_gym.viewing.controls import Controls
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 FPS = 60
 _MAP_SHARE = 0.12  # of the time in a window that may go to redrawing the map
-_MAX_PROTOTYPE_SIZE = 2048  # larger observations, such as images, are laid out by their transitions alone
 
 
 class Viewer:
@@ -134,7 +134,7 @@ class Viewer:
 
     def _read_map(self) -> NodeMap:
         model = self.subject.model
-        prototypes = model.prototypes if model.observations.flat_size <= _MAX_PROTOTYPE_SIZE else None
+        prototypes = model.prototypes if model.observations.flat_size <= MAX_DRAWN_SIZE else None
         transitions = [model.transitions_by_code(move) for move in range(model.actions.n)]
         return node_map(model.nodes, prototypes, transitions, in_place=self._in_place, previous=self._map)
 

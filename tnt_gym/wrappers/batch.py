@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
 from tnt_gym.encoding.containers import by_position
-from tnt_gym.learners.base import SKIP, START
+from tnt_gym.model.steps import SKIP, START
 from tnt_gym.wrappers.base import MapWrapper
 
 
@@ -26,7 +26,7 @@ class BatchWrapper(MapWrapper):
 
     num_envs: int
     _starting: BoolArray | bool = True
-    """Where the next observation follows from no known move: at first, after an episode's end, or after an error."""
+    """Where the next observation follows from no known action: at first, after an episode's end, or after an error."""
     _rows: FloatArray | None = None
     """The latest observations."""
 
@@ -35,26 +35,26 @@ class BatchWrapper(MapWrapper):
         starting, self._starting = self._starting, True
         return starting
 
-    def _moves(self, actions: Any) -> IntArray:
-        """Check a batch of actions before the envs take them, and return the moves."""
-        moves = self._model.actions.encode_many(actions)
-        self._check_count(moves, "actions")
+    def _codes(self, actions: Any) -> IntArray:
+        """Check a batch of actions before the envs take them, and return their codes."""
+        codes = self._model.actions.encode_many(actions)
+        self._check_count(codes, "actions")
         if (starting := self._interrupt()) is not False:
-            moves[starting] = START
-        return moves
+            codes[starting] = START
+        return codes
 
     def _encode(self, observations: Any) -> FloatArray:
         rows = self._model.observations.encode_many(observations)
         self._check_count(rows, "observations")
         return rows
 
-    def _advance(self, rows: FloatArray, moves: IntArray) -> Estimates:
-        bmu, confidence, surprise = self._tracker.step_all(rows, moves, self._learning)
+    def _advance(self, rows: FloatArray, codes: IntArray, rewards: Any = None, terminated: Any = None) -> Estimates:
+        bmu, confidence, surprise = self._tracker.step_all(rows, codes, self._learning, rewards, terminated)
         self._rows = rows
         return Estimates(bmu.copy() if self._output == "bmu" else self._vector_outputs(), bmu, confidence, surprise)
 
     def _advance_through_resets(
-        self, rows: FloatArray, moves: IntArray, ended: BoolArray, finals: dict[int, Any]
+        self, rows: FloatArray, codes: IntArray, rewards: Any, terminated: Any, ended: BoolArray, finals: dict[int, Any]
     ) -> tuple[Estimates, Estimates]:
         """Take a step in which the `ended` envs have already been reset, so that their `rows` start new episodes.
 
@@ -63,9 +63,10 @@ class BatchWrapper(MapWrapper):
         """
         last_rows, known = rows.copy(), list(finals)
         last_rows[known] = self._model.observations.encode_many(list(finals.values()))
-        last_moves = np.where(ended, SKIP, moves)
-        last_moves[known] = moves[known]
-        return self._advance(last_rows, last_moves), self._advance(rows, np.where(ended, START, SKIP))
+        last_codes = np.where(ended, SKIP, codes)
+        last_codes[known] = codes[known]
+        last = self._advance(last_rows, last_codes, rewards, terminated)
+        return last, self._advance(rows, np.where(ended, START, SKIP))
 
     def _check_count(self, batch: Any, name: str) -> None:
         if len(batch) != self.num_envs:

@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import gymnasium as gym
-import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import RecordConstructorArgs
 
-from tnt_gym.learners.base import START, Learner
+from tnt_gym.learners.base import Learner
 from tnt_gym.learners.loading import loaded_from
+from tnt_gym.model.steps import START
 from tnt_gym.wrappers.base import MapWrapper, ModelOrPath, Output, describe
 from tnt_gym.wrappers.callers import Caller, find_caller
 from tnt_gym.wrappers.copies import Copies, RaisesOnArrival, copies_being_built
@@ -64,7 +64,7 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
         self._observations, self._actions = self._model.observations, self._model.actions
         self._first_action = int(env.action_space.start) if isinstance(env.action_space, gym.spaces.Discrete) else None
         self._own_codes = self._actions.own_codes
-        self._row = np.empty(self._observations.width)
+        self._row = self._tracker.row
         self._trusted = env if vars(type(env)).get("never_reuses_buffers") else None  # a subclass might reuse them
         self._starting: list[Any] = [True]  # in a list, to spare each step two calls of `__setattr__`
         self._render_mode = env.render_mode
@@ -115,18 +115,18 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
         if self._viewer is not None:
             action = self._viewer.steer(action)
         if type(action) is int and action in self._own_codes:
-            move = action
+            code = action
         else:
-            move = self._actions.encode(action)
+            code = self._actions.encode(action)
             if self._first_action is not None:
-                action = move + self._first_action  # some envs cannot take a 0-d array
+                action = code + self._first_action  # some envs cannot take a 0-d array
         # After an episode's end (an inner wrapper may reset by itself) or a step that failed, no transition is known.
         if (starting := self._starting)[0]:
-            move = START
+            code = START
         starting[0] = True
         observation, reward, terminated, truncated, info = self.env.step(action)
         row = self._observations.encode(observation, self._row)
-        bmu, confidence, surprise = self._tracker.step(row, move, self._learning)
+        bmu, confidence, surprise = self._tracker.step(row, code, self._learning, reward, terminated)
         starting[0] = terminated or truncated
 
         if self.env is not self._trusted:

@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 
 from tnt_gym.arrays import BoolArray
-from tnt_gym.learners.base import SKIP, START
+from tnt_gym.model.steps import SKIP, START
 from tnt_gym.wrappers.base import ModelOrPath, Output, describe
 from tnt_gym.wrappers.batch import BatchWrapper, Estimates, unbatch
 from tnt_gym.wrappers.snapshots import snapshot
@@ -62,16 +62,16 @@ class TNTVectorObservationWrapper(BatchWrapper, VectorWrapper):
         return estimates.outputs, snapshot(info) | self._report(estimates, observations, restarted)
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        moves = self._moves(actions)
+        codes = self._codes(actions)
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         rows, info, ended = self._encode(observations), snapshot(info), np.logical_or(terminated, truncated)
         if self._resets_at_once and ended.any():
             finals = {env: info["final_obs"][env] for env in np.flatnonzero(ended).tolist() if "final_obs" in info}
-            last, estimates = self._advance_through_resets(rows, moves, ended, finals)
+            last, estimates = self._advance_through_resets(rows, codes, rewards, terminated, ended, finals)
             if finals:
                 self._report_finals(info, last, finals, ended)
         else:
-            estimates = self._advance(rows, moves)
+            estimates = self._advance(rows, codes, rewards, terminated)
         self._starting = False if self._resets_at_once else ended
         info |= self._report(estimates, observations, self._everyone.copy())
         return estimates.outputs, rewards, terminated, truncated, info

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tnt_gym._compiled.kernels import kernel
+from tnt_gym._compiled.kernels import ALLOCATING, kernel
 from tnt_gym.arrays import FloatArray, IntArray
 
 FAST = {"reassoc", "contract", "arcp", "nsz"}
@@ -87,7 +87,7 @@ def table(flat: FloatArray, start: int, rows: int, columns: int) -> FloatArray:
     return flat[start : start + rows * columns].reshape((rows, columns))
 
 
-@kernel(fastmath=FAST, _nrt=True)
+@kernel(fastmath=FAST, **ALLOCATING)
 def forward(network: Network, ids: IntArray, values: FloatArray, n: int) -> FloatArray:
     """Pass the first `n` sparse rows through the network, and return a view of the outputs."""
     weights, _, layout, gains, signals = network
@@ -120,7 +120,7 @@ def forward(network: Network, ids: IntArray, values: FloatArray, n: int) -> Floa
     return below
 
 
-@kernel(_nrt=True)
+@kernel(**ALLOCATING)
 def clear_errors(network: Network, n: int) -> FloatArray:
     """Return a zeroed view in which to write the loss's derivative by the first `n` rows of outputs."""
     flat, units = network.signals[1, -1], network.layout[-1, 2]
@@ -129,7 +129,7 @@ def clear_errors(network: Network, n: int) -> FloatArray:
     return table(flat, 0, n, units)
 
 
-@kernel(fastmath=FAST, _nrt=True)
+@kernel(fastmath=FAST, **ALLOCATING)
 def backward(network: Network, ids: IntArray, values: FloatArray, n: int) -> None:
     """Turn the errors of the first `n` rows of the last `forward` into the gradient, which must be zero before."""
     weights, gradient, layout, gains, signals = network

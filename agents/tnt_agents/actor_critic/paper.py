@@ -10,7 +10,7 @@ from tnt_agents.actor_critic.memory import STARTED, TERMINATED, Memory, empty_me
 from tnt_agents.actor_critic.network import END, FAST, Network, backward, build, clear_errors, forward, shapes
 from tnt_agents.actor_critic.rule import Rule
 from tnt_agents.actor_critic.settings import Settings
-from tnt_gym._compiled.kernels import FROM_PYTHON, kernel
+from tnt_gym._compiled.kernels import IN_PLACE, kernel
 from tnt_gym.arrays import FloatArray, IntArray
 
 CRITIC_OFFSET = 0.4
@@ -24,7 +24,7 @@ def _descend(weights: FloatArray, gradient: FloatArray, rate: float) -> None:
         gradient[i] = 0
 
 
-@kernel(fastmath=FAST, **FROM_PYTHON)
+@kernel(fastmath=FAST, **IN_PLACE)
 def _step(arguments: Any, ids: IntArray, values: FloatArray, news: tuple[float, int, int], noise: FloatArray) -> bool:
     """Equations 1 to 3: with r̂ = r + γ·P(oₜ) − P(oₜ₋₁), train the critic towards P + r̂ and the actor towards a + r̂·rnd.
 

@@ -17,7 +17,7 @@ from tnt_agents.actor_critic.memory import STARTED, TERMINATED, Memory, empty_me
 from tnt_agents.actor_critic.network import FAST, Network, add_output, backward, build, clear_errors, forward, shapes
 from tnt_agents.actor_critic.rule import HIGH, LOW, ORIGIN, SCALE, Rule, rescale
 from tnt_agents.actor_critic.settings import Settings
-from tnt_gym._compiled.kernels import FROM_PYTHON, kernel
+from tnt_gym._compiled.kernels import IN_PLACE, kernel
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
 from tnt_gym.storage.archive import take
 
@@ -115,7 +115,7 @@ def _write_errors(
         errors[row, n + step.critic] = -CRITIC_WEIGHT * trust * td_error
 
 
-@kernel(**FROM_PYTHON)
+@kernel(**IN_PLACE)
 def _step(arguments: Any, ids: IntArray, values: FloatArray, news: tuple[float, int, int], draws: FloatArray) -> bool:
     """One pass serves the batch, its next observations and, in the last row, the observation to act on."""
     if not in_range(values):

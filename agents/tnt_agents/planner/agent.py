@@ -13,14 +13,13 @@ from tnt_agents.base import Agent, check_env
 from tnt_agents.planner.pilot import Pilot
 from tnt_agents.planner.plan import Plan
 from tnt_agents.planner.policy import Beliefs
-from tnt_agents.planner.tasks import places_like, towards, without_rewards
+from tnt_agents.planner.tasks import Task, env_task, places_like, towards, without_rewards
+from tnt_gym import START, GrowingTNT, from_bytes
 from tnt_gym.arrays import FloatArray
 from tnt_gym.checks import real_number, whole_number
 from tnt_gym.encoding.containers import unmasked
-from tnt_gym.learners.base import START
-from tnt_gym.learners.growing.model import Experience, GrowingTNT
 from tnt_gym.storage.archive import read_archive, take, write_archive
-from tnt_gym.storage.spaces import build_space, describe_space
+from tnt_gym.storage.spaces import describe_space
 
 KIND = "BeliefPlanner"
 MAX_GAMMA = 0.9999
@@ -67,7 +66,7 @@ class BeliefPlanner(Agent):
     def _build(self, model: GrowingTNT, seed: int, gamma: float, steps: int, verbose: int = 0) -> None:
         self.seed, self.gamma = whole_number("seed", seed, 0), real_number("gamma", gamma, 0, MAX_GAMMA)
         super().__init__(self.seed, steps, verbose)
-        self.model, self.tracker, self._row = model, model.tracker(), np.empty(model.observations.width)
+        self.model, self.tracker = model, model.tracker()
         self.observation_space, self.action_space = model.observation_space, model.action_space
         self._rng, self._predict_rng = np.random.default_rng([self.seed, steps]).spawn(2)
         self._goal: FloatArray | None = None
@@ -92,7 +91,7 @@ class BeliefPlanner(Agent):
     def set_goal(self, observation: Any) -> None:
         """Plan for the place that looks like `observation` in place of the env's rewards. None goes back to those."""
         row = None if observation is None else self.model.observations.encode(observation)
-        if row is not None and not places_like(self.model, self.model.experience(), row).any():
+        if row is not None and not places_like(self.model, row).any():
             raise ValueError(f"no place on the map looks like {observation!r}: explore first")
         self._goal, self._best, self._pilot = row, None, None
 
@@ -113,8 +112,8 @@ class BeliefPlanner(Agent):
             state = Beliefs(self.model, len(rows))
         elif not isinstance(state, Beliefs) or state.model is not self.model or state.n_streams != len(rows):
             raise ValueError("state must be None, or what this agent's predict returned for as many observations")
-        moves = state.choose(self._best_plan(), rows, starts, None if deterministic else self._predict_rng)
-        actions = [self.model.actions.decode(move) for move in moves.tolist()]
+        codes = state.choose(self._best_plan(), rows, starts, None if deterministic else self._predict_rng)
+        actions = [self.model.actions.decode(code) for code in codes.tolist()]
         batch: Any = create_empty_array(self.action_space, len(actions)) if batched else None
         return concatenate(self.action_space, actions, batch) if batched else actions[0], state
 
@@ -137,9 +136,8 @@ class BeliefPlanner(Agent):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the agent, with its map and goal, to one .npz file at exactly `path`."""
-        settings, arrays = self.model._state()
-        spaces = [describe_space(space) for space in (self.observation_space, self.action_space)]
-        meta = {"spaces": spaces, "map": settings, "seed": self.seed, "gamma": self.gamma, "steps": self._all_steps}
+        arrays = {"map": np.frombuffer(self.model.to_bytes(), np.uint8)}
+        meta = {"seed": self.seed, "gamma": self.gamma, "steps": self._all_steps}
         write_archive(path, KIND, meta, arrays if self._goal is None else {**arrays, "goal": self._goal})
 
     @classmethod
@@ -150,8 +148,9 @@ class BeliefPlanner(Agent):
             raise ValueError(f"{path} holds a {kind}, not a {KIND}")
         agent = cls.__new__(cls)
         try:
-            observation_space, action_space = map(build_space, meta["spaces"])
-            model = GrowingTNT._restore(observation_space, action_space, dict(meta["map"]), arrays)
+            model = from_bytes(take(arrays, "map", np.uint8, (None,)).tobytes())
+            if not isinstance(model, GrowingTNT):
+                raise ValueError(f"its map is a {type(model).__name__}")
             agent._build(model, meta["seed"], meta["gamma"], whole_number("steps", meta["steps"], 0))
             if "goal" in arrays:
                 agent._goal = take(arrays, "goal", np.float64, (model.observations.width,), -1e101, 1e101)
@@ -174,12 +173,12 @@ class BeliefPlanner(Agent):
             except ValueError as batch_fault:
                 raise ValueError(f"{fault}; and as a batch: {batch_fault}") from None
 
-    def _task(self) -> Experience:
-        seen = self.model.experience()
-        return seen if self._goal is None else towards(seen, places_like(self.model, seen, self._goal))
+    def _task(self) -> Task:
+        task = env_task(self.model)
+        return task if self._goal is None else towards(task, places_like(self.model, self._goal))
 
-    def _no_task(self) -> Experience:
-        return without_rewards(self.model.experience())
+    def _no_task(self) -> Task:
+        return without_rewards(env_task(self.model))
 
     def _best_plan(self) -> Plan:
         """Return the plan that `predict` follows."""
@@ -202,7 +201,7 @@ class BeliefPlanner(Agent):
         return describe_space(theirs) == describe_space(ours)
 
     def _begin_episode(self, observation: Any, info: dict[str, Any]) -> None:
-        row = self.model.observations.encode(observation, self._row)
+        row = self.model.observations.encode(observation, self.tracker.row)
         self._node, self._surprise = self.tracker.step(row, START, True)[0], None
 
     def _act(self) -> Any:
@@ -210,13 +209,13 @@ class BeliefPlanner(Agent):
             task = self._no_task if self._curious else self._task
             gamma, pace = (CURIOUS_GAMMA, CURIOUS_PACE) if self._curious else (self.gamma, PACE)
             self._pilot = Pilot(self.model, task, gamma, pace, self._rng)
-        self._move = self._pilot.choose(self.tracker.beliefs(), self._surprise)
-        return self.model.actions.decode(self._move)
+        self._action = self._pilot.choose(self.tracker.beliefs(), self._surprise)
+        return self.model.actions.decode(self._action)
 
     def _observe(
         self, observation: Any, reward: float, terminated: bool, truncated: bool, info: dict[str, Any]
     ) -> None:
         if self._curious and self._all_steps % STUDY_GAP == 0:
             self.model.study()
-        row = self.model.observations.encode(observation, self._row)
-        self._node, _, self._surprise = self.tracker.step(row, self._move, True, reward, bool(terminated))
+        row = self.model.observations.encode(observation, self.tracker.row)
+        self._node, _, self._surprise = self.tracker.step(row, self._action, True, reward, bool(terminated))

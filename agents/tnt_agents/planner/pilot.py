@@ -5,22 +5,24 @@ from collections.abc import Callable
 import numpy as np
 
 from tnt_agents.planner.plan import Guide
+from tnt_agents.planner.tasks import Task
+from tnt_gym import GrowingTNT
 from tnt_gym.arrays import FloatArray
-from tnt_gym.learners.growing.model import Experience, GrowingTNT
 
 WORK_PER_STEP = 2000
 """What a step earns for planning, in outcomes read. Counting work, not time, gives the same agent on any machine."""
 PATIENCE = 16
 """Steps between two refreshes of the values, at the least."""
 _SAVINGS = 1024  # steps whose earnings may be spent at once
+_SHIFT = 10.0  # nats that one step can add to the usual surprise
 _HABIT = 200  # steps over which the usual surprise is averaged
 
 
 class Pilot:
-    """Follows a `Guide` for the experience that `task` returns, and keeps it up with the map."""
+    """Follows a `Guide` for what `task` returns, and keeps it up with the map."""
 
     def __init__(
-        self, model: GrowingTNT, task: Callable[[], Experience], gamma: float, pace: float, rng: np.random.Generator
+        self, model: GrowingTNT, task: Callable[[], Task], gamma: float, pace: float, rng: np.random.Generator
     ) -> None:
         self._model, self._task, self._gamma, self._pace, self._rng = model, task, gamma, pace, rng
         self.guide: Guide | None = None
@@ -28,7 +30,7 @@ class Pilot:
         self._usual = self._wobble = 0.0  # the mean surprise, and its mean deviation
 
     def choose(self, beliefs: FloatArray, surprise: float | None) -> int:
-        """Return the move for beliefs (1, ids), given the last observation's `surprise`, or None after a reset."""
+        """Return the action for beliefs (1, ids), given the last observation's `surprise`, or None after a reset."""
         guide, learned = self.guide, self._model.steps_learned
         self._now += 1
         due = learned != self._steps_learned and self._now >= self._next_plan
@@ -38,7 +40,9 @@ class Pilot:
             self._next_refresh = self._now + max(PATIENCE, self._refresh(guide) // WORK_PER_STEP)
         self._steps_learned = learned
         guide.episode += surprise is None
-        excess = 0.0 if surprise is None else min(surprise - self._usual, 10.0 + 4.0 * self._wobble)
+        if surprise is not None and surprise < self._usual - _SHIFT - 4.0 * self._wobble:
+            self._usual = surprise  # the map's estimate of the noise has changed
+        excess = 0.0 if surprise is None else min(surprise - self._usual, _SHIFT + 4.0 * self._wobble)
         self._usual += excess / _HABIT
         self._wobble += (abs(excess) - self._wobble) / _HABIT
         return guide.act(beliefs, excess > 0.25 + self._wobble, self._rng.random())

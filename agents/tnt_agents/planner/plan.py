@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from tnt_agents.planner.tasks import Task
 from tnt_agents.planner.values import CHOICE, OUTCOME, act, action_values, let_time_pass, list_sources, sweep
 from tnt_gym.arrays import FloatArray
-from tnt_gym.learners.growing.model import Experience
 
 MEMORY = 100
 """Steps in which the tedium of an action fades."""
@@ -16,24 +16,24 @@ _PASSES = 100  # of one refresh; the next goes on from there
 
 
 class Plan:
-    """The best actions by the experience alone, for the ids below `size`. An `earlier` plan is the first guess.
+    """The best actions by the map alone, for the ids below `size`. An `earlier` plan is the first guess.
 
     Where steps cost something on average, values count from that of paying it for ever. So zero stands for "nothing
     good is known", whatever the rewards, and that is what an untried action and an unknown node are given.
 
     Attributes:
         origin: What the values count from.
-        tries: How often each move was made at each node.
+        tries: How often each action was made at each node.
         work: What it cost to compute, in choices and outcomes read.
     """
 
-    def __init__(self, seen: Experience, size: int, n_moves: int, gamma: float, earlier: "Plan | None" = None) -> None:
-        self.size, self._seen = size, seen
-        self.origin = self._tabulate(seen, n_moves, gamma)
+    def __init__(self, task: Task, size: int, n_actions: int, gamma: float, earlier: "Plan | None" = None) -> None:
+        self.size, self._task = size, task
+        self.origin = self._tabulate(task, n_actions, gamma)
         self.tries: FloatArray = self._choices["tries"]
         self._known = self._values = np.zeros(size)
         self._top = 0.0
-        self.work = 20 * (len(seen.counts) + size * n_moves)
+        self.work = 20 * (len(task.counts) + size * n_actions)
         if self._choices["reward"].any():
             if earlier is not None:
                 self._known[: earlier.size] = earlier._known + (earlier.origin - self.origin)
@@ -41,25 +41,25 @@ class Plan:
 
     @cached_property
     def action_values(self) -> FloatArray:
-        """Q (size, moves), counted from `origin`. An untried action counts as the worst that was tried at its node."""
+        """Q (size, actions), counted from `origin`. An untried action counts as the worst tried at its node."""
         q, tried = self._q(0, self.size), self.tries > 0
         worst = np.where(tried, q, self._values[:, None]).min(axis=1, keepdims=True)
         return np.where(tried, q, worst)
 
     def route(self, node: int) -> list[int]:
-        """Follow the best moves to their likeliest other node, up to an ending, a loop or an untried move."""
-        route, seen = {node: None}, self._seen
+        """Follow the best actions to their likeliest other node, up to an ending, a loop or an untried action."""
+        route, task = {node: None}, self._task
         while node < self.size and (q := self._q(node, node + 1)[0]).any():
             choice = self._choices[node, q.argmax()]
             edges = np.arange(choice["first"], choice["last"])
-            edges = edges[seen.targets[edges] != node]
+            edges = edges[task.targets[edges] != node]
             if not len(edges):
                 break
-            edge = edges[seen.counts[edges].argmax()]
-            if (node := int(seen.targets[edge])) in route:
+            edge = edges[task.counts[edges].argmax()]
+            if (node := int(task.targets[edge])) in route:
                 break
             route[node] = None
-            if 2 * seen.endings[edge] > seen.counts[edge]:
+            if 2 * task.endings[edge] > task.counts[edge]:
                 break
         return list(route)
 
@@ -68,20 +68,20 @@ class Plan:
         action_values(self._choices[first:last], self._outcomes, self._values, self._top, q)
         return q
 
-    def _tabulate(self, seen: Experience, n_moves: int, gamma: float) -> float:
-        """Turn counts, which come sorted by source and move, into chances. Return what the values count from."""
-        toll = min(seen.rewards.sum() / max(seen.counts.sum(), 1.0), 0.0)
+    def _tabulate(self, task: Task, n_actions: int, gamma: float) -> float:
+        """Turn counts, which come sorted by source and action, into chances. Return what the values count from."""
+        toll = min(task.rewards.sum() / max(task.counts.sum(), 1.0), 0.0)
         origin = toll / (1 - gamma)
-        rows, n_rows = seen.sources * n_moves + seen.moves, self.size * n_moves
+        rows, n_rows = task.sources * n_actions + task.actions, self.size * n_actions
         choices, self._outcomes = np.zeros(n_rows, CHOICE), np.zeros(len(rows), OUTCOME)
-        tries = choices["tries"] = np.bincount(rows, seen.counts, n_rows)
+        tries = choices["tries"] = np.bincount(rows, task.counts, n_rows)
         choices["last"] = np.cumsum(np.bincount(rows, minlength=n_rows))
         choices["first"][1:] = choices["last"][:-1]
-        rewards = seen.rewards - toll * seen.counts - gamma * origin * seen.endings
+        rewards = task.rewards - toll * task.counts - gamma * origin * task.endings
         choices["reward"] = np.bincount(rows, rewards / tries[rows], n_rows)
-        self._outcomes["target"] = seen.targets
-        self._outcomes["weight"] = gamma * np.clip(seen.counts - seen.endings, 0, seen.counts) / tries[rows]
-        self._choices = choices.reshape(self.size, n_moves)
+        self._outcomes["target"] = task.targets
+        self._outcomes["weight"] = gamma * np.clip(task.counts - task.endings, 0, task.counts) / tries[rows]
+        self._choices = choices.reshape(self.size, n_actions)
         self._graph = self._choices, self._outcomes, np.zeros(self.size + 2, np.int64), np.empty(len(rows), np.int64)
         list_sources(*self._graph)
         return origin
@@ -100,10 +100,10 @@ class Guide(Plan):
     """
 
     def __init__(
-        self, seen: Experience, size: int, n_moves: int, gamma: float, pace: float, earlier: "Guide | None"
+        self, task: Task, size: int, n_actions: int, gamma: float, pace: float, earlier: "Guide | None"
     ) -> None:
-        super().__init__(seen, size, n_moves, gamma, earlier)
-        margin = np.abs(seen.rewards / seen.counts).max(initial=0.0) or 1.0
+        super().__init__(task, size, n_actions, gamma, earlier)
+        margin = np.abs(task.rewards / task.counts).max(initial=0.0) or 1.0
         self._top = max(self._known.max(), -self.origin) + margin
         self._values = np.full(size, self._top)
         if earlier is not None:
@@ -120,5 +120,5 @@ class Guide(Plan):
         self._solve(_ROUGH, _PASSES)
 
     def act(self, beliefs: FloatArray, lost: bool, u: float) -> int:
-        """Return the most promising move for beliefs (1, at most `size`), and count it as tried."""
+        """Return the most promising action for beliefs (1, at most `size`), and count it as tried."""
         return act(self._choices, self._outcomes, self._values, self._top, beliefs, self.episode, lost, u)

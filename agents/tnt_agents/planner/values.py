@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from tnt_gym._compiled.kernels import FROM_PYTHON, INLINE, kernel
+from tnt_gym._compiled.kernels import IN_PLACE, kernel
+from tnt_gym._compiled.subroutines import inline
 from tnt_gym.arrays import FloatArray, IntArray
 
 CHOICE = np.dtype(
@@ -37,7 +38,7 @@ _TEDIUM = 0.3
 _YOUNG = 20.0  # tries for each action of a node
 
 
-@kernel(**INLINE)
+@inline
 def _reconsider(choice: Any) -> None:
     """doubt = (1 + pace · tries)^(−3/2), and tedium grows with the square of the recent tries after the first."""
     certainty = 1.0 + choice.pace * choice.tries
@@ -46,14 +47,14 @@ def _reconsider(choice: Any) -> None:
     choice.tedium = excess / (1.0 + excess)
 
 
-@kernel(**INLINE)
+@inline
 def _action_value(choice: Any, outcomes: Any, values: FloatArray, top: float, looping: int) -> float:
     """Return Q, for an action that is repeated for as long as it leads to the node `looping`: a geometric sum."""
     total, staying = choice.reward, 0.0
     for place in range(choice.first, choice.last):
         outcome = outcomes[np.uint64(place)]
         if outcome.target == looping:
-            staying = outcome.weight
+            staying += outcome.weight
         else:
             total += outcome.weight * values[np.uint64(outcome.target)]
     total += choice.doubt * (top - total)
@@ -61,11 +62,11 @@ def _action_value(choice: Any, outcomes: Any, values: FloatArray, top: float, lo
     return kept * total / (1.0 - kept * (1.0 - choice.doubt) * staying)
 
 
-@kernel(**INLINE)
+@inline
 def _node_value(choices: Any, outcomes: Any, values: FloatArray, top: float, node: int) -> float:
     best = -np.inf
-    for move in range(choices.shape[1]):
-        best = max(best, _action_value(choices[node, move], outcomes, values, top, node))
+    for action in range(choices.shape[1]):
+        best = max(best, _action_value(choices[node, action], outcomes, values, top, node))
     return best
 
 
@@ -111,32 +112,32 @@ def sweep(graph: Any, values: FloatArray, top: float, order: IntArray, tolerance
     return work
 
 
-@kernel(**FROM_PYTHON)
+@kernel(**IN_PLACE)
 def action_values(choices: Any, outcomes: Any, values: FloatArray, top: float, q: FloatArray) -> None:
     """Fill `q`, which is shaped like `choices`."""
     for node in range(len(choices)):
-        for move in range(choices.shape[1]):
-            q[node, move] = _action_value(choices[node, move], outcomes, values, top, np.int64(-1))
+        for action in range(choices.shape[1]):
+            q[node, action] = _action_value(choices[node, action], outcomes, values, top, np.int64(-1))
 
 
-@kernel(**FROM_PYTHON)
+@kernel(**IN_PLACE)
 def let_time_pass(choices: Any, fading: float, episode: int, everywhere: bool) -> None:
     """Multiply the recent tries by `fading`, and renew the doubt and tedium that depend on them, or `everywhere`."""
     for node in range(len(choices)):
-        for move in range(choices.shape[1]):
-            choice = choices[node, move]
+        for action in range(choices.shape[1]):
+            choice = choices[node, action]
             if everywhere or choice.recent:
                 choice.recent = choice.recent * fading if choice.recent > _FAINT and choice.episode == episode else 0.0
                 _reconsider(choice)
 
 
-@kernel(**FROM_PYTHON)
+@kernel(**IN_PLACE)
 def act(
     choices: Any, outcomes: Any, values: FloatArray, top: float, beliefs: FloatArray, episode: int, lost: bool, u: float
 ) -> int:
-    """Return the move with the highest Σᵢ beliefs[0, i] · Q(i, move), count it as tried, and back up those nodes.
+    """Return the action with the highest Σᵢ beliefs[0, i] · Q(i, action), count it as tried, and back up those nodes.
 
-    An agent that is `lost` in a young part of the map may be where no node is yet, so it moves at random. `u` is
+    An agent that is `lost` in a young part of the map may be where no node is yet, so it acts at random. `u` is
     uniform on [0, 1), and also breaks ties.
     """
     first, last = 0, beliefs.shape[1]
@@ -146,19 +147,19 @@ def act(
         last -= 1
     tries = 0.0
     for node in range(first, last if lost else first):
-        for move in range(choices.shape[1] if beliefs[0, node] > 0.0 else 0):
-            tries += beliefs[0, node] * choices[node, move].tries
+        for action in range(choices.shape[1] if beliefs[0, node] > 0.0 else 0):
+            tries += beliefs[0, node] * choices[node, action].tries
     blind = lost and tries < _YOUNG * choices.shape[1]
     best, best_score, n_best = 0, -np.inf, 0
-    for move in range(choices.shape[1]):
+    for action in range(choices.shape[1]):
         score = 0.0
         for node in range(first, first if blind else last):
             if beliefs[0, node] > 0.0:
-                score += beliefs[0, node] * _action_value(choices[node, move], outcomes, values, top, np.int64(-1))
+                score += beliefs[0, node] * _action_value(choices[node, action], outcomes, values, top, np.int64(-1))
         if score >= best_score:
             n_best = n_best + 1 if score == best_score else 1
             u *= n_best
-            best, best_score, u = move if u < 1.0 else best, score, u - math.floor(u)
+            best, best_score, u = action if u < 1.0 else best, score, u - math.floor(u)
     for node in range(first, last):
         if beliefs[0, node] > _FAINT:
             choice = choices[node, best]

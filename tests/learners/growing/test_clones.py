@@ -9,16 +9,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from tnt_gym import GrowingTNT, load
-from tnt_gym.experiments.scoring import accuracy, exact_filter, name_nodes
-from tnt_gym.learners.growing import review, schedule
 from tnt_gym.learners.growing.clones.copying import copy_network
 from tnt_gym.learners.growing.clones.lanes import LANES
 from tnt_gym.learners.growing.clones.passes import Passage, add_merge_losses, backwards, forwards
 from tnt_gym.learners.growing.clones.rival import Rival
 from tnt_gym.learners.growing.clones.rounds import new_round
 from tnt_gym.learners.growing.clones.search import CloneSearch
+
+from tnt_gym import GrowingTNT, load
+from tnt_gym.experiments.scoring import accuracy, exact_filter, name_nodes
+from tnt_gym.learners.growing import review, schedule
 from tnt_gym.learners.growing.saving import to_arrays
 
 MAZE = gym.make("NoisyMaze-v0", size=6, maze_seed=3, goal=None).unwrapped

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tnt_gym import GrowingTNT, TNTObservationWrapper
 from tnt_gym.envs import move_walls
 from tnt_gym.experiments.scoring import accuracy, exact_filter, name_nodes
-from tnt_gym.learners.base import START
+from tnt_gym.model.steps import START
 
 
 def maze(size=6, **settings):

@@ -11,14 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import growing as reference
-
-from tnt_gym import GrowingTNT, load
-from tnt_gym.learners.base import SKIP, START
-from tnt_gym.learners.growing import review
 from tnt_gym.learners.growing.emissions import refresh_looks
 from tnt_gym.learners.growing.merging import absorb
 from tnt_gym.learners.growing.neighbours import find_near
 from tnt_gym.learners.growing.network import empty_network, scratch_for, symbols_of, with_room
+
+from tnt_gym import GrowingTNT, load
+from tnt_gym.learners.growing import review
+from tnt_gym.model.steps import SKIP, START
 from tnt_gym.storage.archive import read_archive, write_archive
 
 pytestmark = pytest.mark.filterwarnings("ignore:the map is full")

@@ -13,9 +13,9 @@ from reference.lattice import Reference, forward_backward
 
 from tnt_gym import SOM, T2HSOM, THSOM, TNT
 from tnt_gym.envs.maze import NoisyMazeEnv
-from tnt_gym.learners.base import START
 from tnt_gym.learners.lattice import network
 from tnt_gym.learners.lattice.activation import falloff
+from tnt_gym.model.steps import START
 
 SPACES = Box(0, 1, (3,), np.float64), Discrete(3)
 COOLING = (1.0, 0.1, 2000.0)

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tnt_gym import SOM, T2HSOM, THSOM, TNT, TNTObservationWrapper, load
 from tnt_gym.envs.maze import NoisyMazeEnv
 from tnt_gym.experiments.scoring import accuracy, name_nodes
-from tnt_gym.learners.base import SKIP, START
+from tnt_gym.model.steps import SKIP, START
 from tnt_gym.storage.archive import read_archive, write_archive
 
 ENV = NoisyMazeEnv(5, max_steps=200)

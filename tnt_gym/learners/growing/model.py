@@ -1,84 +1,74 @@
 """The default learner."""
 
-from numbers import Integral
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import Space
+from scipy.sparse import csr_array
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.checks import whole_number
+from tnt_gym.guard import held
+from tnt_gym.inference.network import Network
+from tnt_gym.inference.recordings import beliefs_of_steps, filter_steps, smooth_steps
 from tnt_gym.learners.base import MAX_NODES, Learner
-from tnt_gym.learners.growing.network import scratch_for, symbols_of
-from tnt_gym.learners.growing.recordings import filter_recording, smooth_recording
 from tnt_gym.learners.growing.saving import load_arrays, to_arrays
-from tnt_gym.learners.growing.streams import new_streams
+from tnt_gym.learners.growing.snapshot import Estimate, Experience
 from tnt_gym.learners.growing.tracker import GrowingTracker
 from tnt_gym.learners.growing.training import Trainer
-from tnt_gym.learners.growing.transitions import edge_list
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-
-class Experience(NamedTuple):
-    """Every transition seen, one entry for each (source id, action code, target id)."""
-
-    sources: IntArray
-    moves: IntArray
-    targets: IntArray
-    counts: FloatArray
-    rewards: FloatArray
-    """Their sum, as given to the tracker."""
-    endings: FloatArray
-    """How many of them ended the episode, as given to the tracker."""
+from tnt_gym.model.dynamics import Outcomes
+from tnt_gym.model.emissions.symbols import shown
+from tnt_gym.model.pomdp import POMDP
+from tnt_gym.model.steps import Steps
 
 
 class GrowingTNT(Learner):
     """A TNT that finds its own nodes and noise: it grows, merges, splits and forgets as the data require.
 
     Args:
-        max_nodes: a capacity, never the number of states. Without one the map may grow to 65,536 nodes.
-        seed: the same seed and the same steps give the same model.
+        action_space: None for a series that has no actions.
+        max_nodes: A capacity, never the number of states. Without one the map may grow to 65,536 nodes.
+        seed: The same seed and the same steps give the same model.
     """
 
-    trainer: Trainer
-
     def __init__(
-        self, observation_space: Space[Any], action_space: Space[Any], *, max_nodes: int | None = None, seed: int = 0
+        self,
+        observation_space: Space[Any],
+        action_space: Space[Any] | None = None,
+        *,
+        max_nodes: int | None = None,
+        seed: int = 0,
     ) -> None:
         super().__init__(observation_space, action_space)
-        if not isinstance(seed, Integral) or seed < 0:
-            raise ValueError(f"seed must be a whole number from 0 up, not {seed!r}")
-        self.trainer = Trainer(self.actions.n, self.observations.n_numbers, self.observations.symbol_sizes, int(seed))
-        self.max_nodes = None
+        codec, seed = self.observations, whole_number("seed", seed, 0, 2**128)
+        self.trainer = Trainer(self._guard, self.actions.n, codec.n_numbers, codec.symbol_sizes, seed)
+        self._sampler, self.max_nodes = self.trainer.sampler, None
+        self._estimated: tuple[int, Estimate] | None = None
         if max_nodes is not None:
             self.reserve(max_nodes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._restore, (self.observation_space, self.action_space, *self._state())
 
+    @held
     def reserve(self, max_nodes: int) -> None:
         max_nodes = whole_number("max_nodes", max_nodes, 1, MAX_NODES)
         if self.max_nodes not in (None, max_nodes):
             raise ValueError(f"max_nodes is {max_nodes}, but this model's is fixed at {self.max_nodes}")
         if max_nodes < self.n_ids:
             raise ValueError(f"max_nodes is {max_nodes}, but this model has already used {self.n_ids} ids")
+        self._sampler.set_capacity(max_nodes)
         self.max_nodes = max_nodes
-        self.trainer.set_capacity(self.max_nodes)
 
     @property
     def n_ids(self) -> int:
         """The number of rows in `prototypes` and `transitions`: `max_nodes`, or else the ids used so far."""
-        return self.max_nodes or max(int(self.trainer.net.header[0]["n_ids"]), 1)
+        return self.max_nodes or self._sampler.ids.n_used or 1
 
     @property
+    @held
     def nodes(self) -> IntArray:
-        nodes = self.trainer.net.nodes
-        return np.sort(nodes["id"][nodes["established"]])
-
-    def tracker(self, n_streams: int = 1) -> GrowingTracker:
-        return GrowingTracker(self, n_streams)
+        return np.sort(self._sampler.net.nodes["id"][self._sampler.established])
 
     @property
     def full(self) -> bool:
@@ -86,65 +76,90 @@ class GrowingTNT(Learner):
         return self.trainer.progress.overflow > 0
 
     @property
+    def is_continuous(self) -> bool:
+        """Whether the world seems to have no true states, so that the nodes only quantise it."""
+        return self._sampler.is_continuous
+
+    @property
     def steps_learned(self) -> int:
         """The number of steps that the map reflects. The latest few wait for a full block."""
-        return int(self.trainer.tape.clock[0]["labelled"])
+        return self._sampler.replay.labelled
+
+    @held
+    def tracker(self, n_streams: int = 1) -> GrowingTracker:
+        return GrowingTracker(self, n_streams)
 
     def study(self) -> None:
         """Learn the steps that wait now, and with some ten times the usual effort while the map is young."""
-        if self.trainer.tape.clock[0]["now"] > self.steps_learned:
-            self.trainer.learn_block(eager=True)
+        self.trainer.learn_block(eager=True)
 
+    @held
     def experience(self) -> Experience:
         """Return the counts behind `transitions`. They follow every merge and split."""
-        ends, amounts = edge_list(self.trainer.net)
-        ends[:, ::2] = self.trainer.net.nodes["id"][ends[:, ::2]]
-        shape = (self.n_ids, self.actions.n, self.n_ids)
-        keys, places = np.unique(np.ravel_multi_index(tuple(ends.T), shape), return_inverse=True)
-        sources, moves, targets = np.unravel_index(keys, shape)
-        counts, rewards, endings = (np.bincount(places, column, len(keys)).astype(float) for column in amounts.T)
-        return Experience(sources, moves, targets, counts, rewards, endings)
+        return Experience._make(column.copy() for column in self._estimate().seen)
 
-    def transitions_by_code(self, move: int) -> "csr_array":
-        """Return the observed frequencies. An untried action gets the node's under all actions, or stays in place."""
-        from scipy.sparse import csr_array
+    @held
+    def snapshot(self) -> POMDP:
+        self._learned()
+        estimate = self._estimate()
+        return POMDP(
+            self.observation_space,
+            self.action_space,
+            outcomes=[estimate.outcomes(code) for code in range(self.actions.n)],
+            start=estimate.start(),
+            emissions=estimate.emissions(),
+            leap=estimate.leap(),
+            ids=estimate.ids,
+            terminal=estimate.terminal,
+            exact_outcomes=False,
+        )
 
-        from tnt_gym.learners.growing.continuum import tilted
+    @held
+    def outcomes_by_code(self, action: int) -> Outcomes:
+        """Return the snapshot's outcomes for the action with this code, with ids in place of its states."""
+        estimate = self._estimate()
+        each = estimate.outcomes(whole_number("an action's code", action, 0, self.actions.n - 1))
+        return each._replace(states=estimate.ids[each.states], next_states=estimate.ids[each.next_states])
 
-        sources, moves, targets, counts, _, _ = self.experience()
-        used = (moves == move) | ~np.isin(sources, sources[moves == move])
-        stuck = np.setdiff1d(self.nodes, sources)
-        sources, targets = np.append(sources[used], stuck), np.append(targets[used], stuck)
-        counts = np.append(counts[used], np.ones(len(stuck)))
-        chances = counts / np.bincount(sources, counts)[sources]
-        return tilted(self.trainer, move, csr_array((chances, (sources, targets)), shape=(self.n_ids, self.n_ids)))
+    @held
+    def transitions_by_code(self, action: int) -> csr_array:
+        """Return the snapshot's transitions, with rows and columns by id."""
+        return self.outcomes_by_code(action).matrix(self.n_ids)
 
-    def _fit(self, rows: FloatArray, moves: IntArray) -> None:
-        self.trainer.fit(rows, moves)
+    def _fit(self, steps: Steps) -> None:
+        self.trainer.fit(steps)
 
-    def _filter(self, rows: FloatArray, moves: IntArray) -> IntArray:
-        net, bmus = self._learned_net(), np.empty(len(rows), np.int64)
-        filter_recording(net, scratch_for(net), new_streams(1), rows, moves, bmus)
-        return bmus
+    def _filter(self, steps: Steps) -> IntArray:
+        return self._guard.read(lambda: filter_steps(self._learned(), steps))
 
-    def _smooth(self, rows: FloatArray, moves: IntArray) -> IntArray:
-        net = self._learned_net()
-        return smooth_recording(net, scratch_for(net), rows, moves)
+    def _smooth(self, steps: Steps) -> IntArray:
+        return self._guard.read(lambda: smooth_steps(self._learned(), steps))
 
-    def _learned_net(self) -> Any:
-        if not self.trainer.net.header[0]["n_live"]:
+    def _beliefs(self, steps: Steps, hindsight: bool) -> csr_array:
+        return self._guard.read(lambda: beliefs_of_steps(self._learned(), steps, self.n_ids, hindsight))
+
+    def _score(self, steps: Steps) -> float:
+        return self.snapshot()._score(steps)
+
+    def _learned(self) -> Network:
+        if not self._sampler.net.n_live:
             raise ValueError("this model has no nodes yet: call fit, or let a wrapper teach it")
-        return self.trainer.net
+        return self._sampler.net
+
+    def _estimate(self) -> Estimate:
+        if self._estimated is None or self._estimated[0] != self.trainer.version:
+            self._estimated = self.trainer.version, Estimate(self._sampler)
+        return self._estimated[1]
 
     def _prototype_rows(self) -> FloatArray:
-        net = self.trainer.net
-        slots = np.flatnonzero(net.nodes["established"])
-        symbols = symbols_of(net)[:, slots].T
-        spread = self.observations.spread(np.hstack((net.sums[slots] / net.nodes["visits"][slots, None], symbols)))
+        net, slots = self._sampler.net, self._sampler.established
+        means = self._sampler.sums[slots] / net.nodes["visits"][slots, None]
+        spread = self.observations.spread(np.hstack((means, shown(net.emissions.symbols)[slots])))
         rows = np.zeros((self.n_ids, spread.shape[1]), spread.dtype)
         rows[net.nodes["id"][slots]] = spread
         return rows
 
+    @held
     def _state(self) -> tuple[dict[str, Any], dict[str, Any]]:
         return {"max_nodes": self.max_nodes}, to_arrays(self.trainer)
 

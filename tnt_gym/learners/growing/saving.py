@@ -1,77 +1,105 @@
-"""A trainer as plain named arrays, and back. Whatever can be derived is left out."""
+"""A learner as named arrays, and back. Whatever can be derived is left out.
+
+The names begin with their part. `model/` and `replay/` are stable, and docs/file-format.md lists them. `search/` is
+read only by a release with the same `SEARCH_VERSION`; any other starts its search afresh.
+"""
 
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from tnt_gym.learners.base import MAX_NODES, SKIP
-from tnt_gym.learners.growing.clones.saving import load_search, search_to_arrays
-from tnt_gym.learners.growing.emissions import refresh_looks
-from tnt_gym.learners.growing.neighbours import rebuild_grid
-from tnt_gym.learners.growing.network import MAX_AXES, NOWHERE, symbols_of
+from tnt_gym.inference.index import rebuild_grid
+from tnt_gym.learners.base import MAX_NODES
+from tnt_gym.learners.growing.counts import refresh_emissions
+from tnt_gym.learners.growing.moves.clones.saving import load_search, search_to_arrays
+from tnt_gym.learners.growing.noise.estimates import fit_background, novel_nll, spacing
+from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.schedule import Progress
-from tnt_gym.learners.growing.tape import UNLINKED, can_double, doubled
+from tnt_gym.learners.growing.settings import SEARCH_VERSION
 from tnt_gym.learners.growing.training import Trainer
-from tnt_gym.learners.growing.transitions import edge_list, set_edges
-from tnt_gym.storage.archive import take
+from tnt_gym.model.emissions import gaussian, symbols
+from tnt_gym.model.steps import MAX_NUMBER, SKIP, UNLINKED
+from tnt_gym.storage.archive import part_of, take
 
 HUGE = 2**53
-_HEADER = {  # each field with its least and greatest value
-    "n_axes": (0, MAX_AXES),
-    "n_ids": (0, MAX_NODES),
-    "review": (0, HUGE),
-    "restless": (0, 1000),
-    "random": (None, None),
-    "effort": (0, HUGE // 1024),
-    "grain": (1, 1000),
-    "start_spread": (1, HUGE),
-    "novel_cost": (0, NOWHERE / 2),
-    "usual_share": (0, 1),
-    "pooled_share": (0, 1),
+_SEARCH = {  # each field with its type and greatest value
+    "effort": (np.float64, HUGE // 1024),
+    "random": (np.uint64, None),
+    "review": (np.int64, HUGE),
+    "separating": (np.int64, 1000),
+    "novel_nll": (np.float64, symbols.IMPOSSIBLE / 2),
+    "birth_margin": (np.float64, 1000),
 }
-_NODE = ("visits", "starts", "id", "born", "sheltered", "examined", "established")
-_STEP = ("move", "slot", "back", "reward", "ended", "sweep")
+_REVIEWS = ("born", "sheltered", "examined")
+_CURSOR = ("n_streams", "sweep", "cursor")
+_STEP = {"actions": "action", "labels": "slot", "back": "back", "rewards": "reward", "terminated": "ended"}
 
 
 def to_arrays(trainer: Trainer) -> dict[str, Any]:
-    """Return all that learning needs to go on."""
-    net, tape, header = trainer.net, trainer.tape, trainer.net.header[0]
-    n_slots, now = int(header["n_slots"]), int(tape.clock[0]["now"])
-    places = np.arange(max(now - len(tape.steps), 0), now) % len(tape.steps)
-    ends, amounts = edge_list(net)
-    live = net.nodes["live"][:n_slots, None]
-    return {
-        **{name: header[name] for name in _HEADER},
-        **{f"clock_{name}": tape.clock[0][name] for name in tape.clock.dtype.names},
-        **{f"progress_{name}": np.array(value) for name, value in asdict(trainer.progress).items()},
-        **{f"node_{name}": net.nodes[name][:n_slots] for name in _NODE},
-        "node_sums": np.where(live, net.sums[:n_slots], 0.0),
-        "node_symbols": symbols_of(net)[:, :n_slots].T.astype(np.int64),
-        "freed_ids": net.freed_ids.take(header["first_freed"] + np.arange(header["n_freed"]), mode="wrap"),
-        "lens": net.lens,
-        "penalties": net.penalties,
-        "edge_ends": ends,
-        "edge_amounts": amounts,
-        **{f"step_{name}": tape.steps[name][places] for name in _STEP},
-        "tape_length": np.int64(len(tape.steps)),
-        "step_rows": tape.rows[places],
-        **search_to_arrays(trainer.search),
+    """Return copies of all that learning needs to go on."""
+    sampler, replay = trainer.sampler, trainer.sampler.replay
+    places = np.arange(replay.now - replay.n_held, replay.now) % len(replay.steps)
+    steps = replay.steps[places]
+    parts = {
+        "model": _model_arrays(sampler),
+        "replay": {
+            "n_steps": replay.now,
+            "capacity": len(replay.steps),
+            "observations": replay.rows[places],
+            **{name: steps[field] for name, field in _STEP.items()},
+        },
+        "search": {
+            "version": SEARCH_VERSION,
+            **{name: kind(getattr(sampler.search, name)) for name, (kind, _) in _SEARCH.items()},
+            **{name: sampler.status[name][: sampler.net.n_slots] for name in _REVIEWS},
+            **{name: getattr(replay, name) for name in _CURSOR},
+            "sweeps": steps["sweep"],
+            **asdict(trainer.progress),
+            **search_to_arrays(trainer.clones),
+        },
     }
+    return {f"{part}/{name}": np.array(value) for part, arrays in parts.items() for name, value in arrays.items()}
+
+
+def _model_arrays(sampler: Sampler) -> dict[str, Any]:
+    net, ids, (ends, amounts) = sampler.net, sampler.ids, sampler.edges()
+    nodes, tables = net.nodes[: net.n_slots], net.emissions
+    arrays = {
+        **{f"nodes/{name}": nodes[name] for name in ("visits", "starts", "id")},
+        "nodes/established": sampler.status["established"][: net.n_slots],
+        "nodes/start_pseudocount": net.start_pseudocount,
+        "nodes/freed_ids": ids.freed.take(ids.first_freed + np.arange(ids.n_freed), mode="wrap"),
+        "transitions/edges": ends,
+        "transitions/amounts": amounts,
+        "transitions/shares": (net.transitions.usual_share, net.transitions.pooled_share),
+    }
+    if tables.gaussian.n_numbers:
+        names = ("gaussian/origin", "gaussian/axes", "background/mean", "background/axes")
+        arrays |= dict(zip(names, gaussian.axes_of(tables.gaussian), strict=True))
+        arrays["gaussian/sums"] = np.where(nodes["live"][:, None], sampler.sums[: net.n_slots], 0.0)
+        arrays["gaussian/continuous"] = sampler.is_continuous
+    if len(tables.symbols.sizes):
+        arrays["symbols/own"] = symbols.shown(tables.symbols)[: net.n_slots].astype(np.int64)
+        arrays["symbols/log_odds"] = tables.symbols.log_odds
+    return arrays
 
 
 def load_arrays(trainer: Trainer, arrays: dict[str, Any]) -> None:
     """Fill a new trainer from `to_arrays`, refusing anything that a kernel could trip on."""
-    _load_nodes(trainer, arrays)
-    _load_edges(trainer, arrays)
-    _load_tape(trainer, arrays)
-    trainer.search = load_search(arrays, trainer.net, trainer.tape)
-    fields = asdict(Progress()).items()
-    values = {name: take(arrays, f"progress_{name}", type(zero), (), 0, HUGE).item() for name, zero in fields}
-    trainer.progress = Progress(**values)
-    _require(
-        trainer.progress.allowance <= trainer.net.header[0]["effort"] + 1.0, "it claims effort that it has not spent"
-    )
+    sampler, search = trainer.sampler, part_of(arrays, "search")
+    _load_nodes(sampler, part_of(arrays, "model/nodes"))
+    _load_transitions(sampler, part_of(arrays, "model/transitions"))
+    _load_replay(sampler, part_of(arrays, "replay"))
+    _load_emissions(sampler, part_of(arrays, "model"))
+    refresh_emissions(sampler)
+    rebuild_grid(sampler.net)
+    if np.array_equal(search.get("version", ()), SEARCH_VERSION):
+        _load_search(trainer, search)
+    else:
+        trainer.progress = Progress(reviewed_at=sampler.replay.labelled, spacing=spacing(sampler))
+        sampler.search.novel_nll = novel_nll(sampler, 1.0)
+        trainer.clones.vouch(sampler)
 
 
 def _require(condition: Any, problem: str) -> None:
@@ -79,76 +107,104 @@ def _require(condition: Any, problem: str) -> None:
         raise ValueError(f"the saved network is inconsistent: {problem}")
 
 
-def _load_nodes(trainer: Trainer, arrays: dict[str, Any]) -> None:
-    header, sizes = trainer.net.header[0], trainer.symbol_sizes
-    visits = take(arrays, "node_visits", np.float64, (None,), 0, HUGE)
-    n_slots = len(visits)
-    _require(n_slots <= header["max_live"] <= 3 * MAX_NODES, "it has more nodes than its capacity allows")
-    net = trainer.make_room(n_slots, 0)
-    for name, limits in _HEADER.items():
-        header[name] = take(arrays, name, header.dtype[name], (), *limits)
-    _require(header["n_axes"] < len(net.lens) and header["n_ids"] <= header["max_ids"], "a size is out of range")
-    _require(header["usual_share"] + header["pooled_share"] <= 1.0, "the shares of a mixture exceed 1")
-    nodes = net.nodes[:n_slots]
-    for name in _NODE:
-        nodes[name] = take(arrays, f"node_{name}", nodes.dtype[name], (n_slots,), 0, HUGE)
-    nodes["live"], nodes["heir"] = visits > 0, np.arange(n_slots)
-    freed = take(arrays, "freed_ids", np.int32, (None,), 0, MAX_NODES)
-    ids = np.concatenate((nodes["id"][nodes["established"]], freed))
-    _require(np.array_equal(np.sort(ids), np.arange(header["n_ids"])), "an id is missing or used twice")
-    _require(np.isin(nodes["id"][nodes["live"]], nodes["id"][nodes["established"]]), "a node has an unknown id")
-    _require(nodes["live"] | ~nodes["established"], "an id has no node")
+def _load_nodes(sampler: Sampler, arrays: dict[str, Any]) -> None:
+    net, ids, visits = sampler.net, sampler.ids, take(arrays, "visits", np.float64, (None,), 0, HUGE)
+    _require(len(visits) <= 3 * MAX_NODES, "it has too many nodes")
     _require(visits == np.floor(visits), "a count is not whole")
-    header["n_slots"], header["n_live"], header["n_freed"] = n_slots, nodes["live"].sum(), len(freed)
-    header["visits"], header["starts"] = visits.sum(), nodes["starts"].sum()
-    net.freed_ids[: len(freed)] = freed
-    net.sums[:n_slots] = take(arrays, "node_sums", np.float64, net.sums[:n_slots].shape, -1e120, 1e120)
-    symbols = take(arrays, "node_symbols", np.int64, (n_slots, len(sizes)), 0)
-    _require(symbols < sizes, "a symbol is outside its space")
-    symbols_of(net)[:, :n_slots] = symbols.T
-    net.lens[:] = take(arrays, "lens", np.float64, net.lens.shape, -1e180, 1e180)
-    _require(np.abs(net.lens[0]) <= 1e101, "its origin is out of range")
-    net.penalties[:] = take(arrays, "penalties", np.float64, net.penalties.shape, 0, 100)
-    refresh_looks(net)
-    rebuild_grid(net)
+    sampler.make_room(n_slots := len(visits), 0)
+    nodes, established = net.nodes[:n_slots], take(arrays, "established", np.bool_, (n_slots,))
+    for name in ("visits", "starts", "id"):
+        nodes[name] = take(arrays, name, nodes.dtype[name], (n_slots,), 0, HUGE)
+    nodes["live"], nodes["heir"], sampler.status["established"][:n_slots] = visits > 0, np.arange(n_slots), established
+    freed = take(arrays, "freed_ids", np.int32, (None,), 0, MAX_NODES)
+    used = np.concatenate((nodes["id"][established], freed))
+    _require(np.array_equal(np.sort(used), np.arange(len(used))), "an id is missing or used twice")
+    _require(len(used) <= ids.capacity, "it has more ids than its capacity allows")
+    _require(np.isin(nodes["id"][nodes["live"]], nodes["id"][established]), "a node has an unknown id")
+    _require(nodes["live"] | ~established, "an id has no node")
+    net.n_slots, net.n_live, net.visits, net.starts = n_slots, nodes["live"].sum(), visits.sum(), nodes["starts"].sum()
+    net.start_pseudocount = take(arrays, "start_pseudocount", np.float64, (), 1, HUGE).item()
+    ids.n_used, ids.n_freed, ids.freed[: len(freed)] = len(used), len(freed), freed
 
 
-def _load_edges(trainer: Trainer, arrays: dict[str, Any]) -> None:
-    header = trainer.net.header[0]
-    ends = take(arrays, "edge_ends", np.int64, (None, 3), 0)
-    amounts = take(arrays, "edge_amounts", np.float64, ends.shape)
-    _require(ends < (header["n_slots"], header["n_moves"], header["n_slots"]), "an edge is out of range")
-    _require(trainer.net.nodes["live"][ends[:, ::2]], "an edge has no node")
+def _load_transitions(sampler: Sampler, arrays: dict[str, Any]) -> None:
+    net, ends = sampler.net, take(arrays, "edges", np.int64, (None, 3), 0)
+    amounts, shares = take(arrays, "amounts", np.float64, ends.shape), take(arrays, "shares", np.float64, (2,), 0, 1)
+    _require(ends < (net.n_slots, net.transitions.n_actions, net.n_slots), "an edge is out of range")
+    _require(net.nodes["live"][ends[:, ::2]], "an edge has no node")
     counts = amounts[:, 0]
     _require((counts >= 1) & (counts < HUGE) & (counts == np.floor(counts)), "a count is not whole")
-    set_edges(trainer.make_room(0, len(ends)), ends, amounts)
+    _require(shares.sum() <= 1.0, "the shares of a mixture exceed 1")
+    net.transitions.usual_share, net.transitions.pooled_share = shares
+    sampler.set_edges(ends, amounts)
 
 
-def _load_tape(trainer: Trainer, arrays: dict[str, Any]) -> None:
-    length, n_held = int(take(arrays, "tape_length", np.int64, ())), len(take(arrays, "step_move", np.int32, (None,)))
-    while len(trainer.tape.steps) < min(length, 3 * n_held) and can_double(trainer.tape):
-        trainer.tape = doubled(trainer.tape)
-    _require(len(trainer.tape.steps) == length, "its tape has an impossible length")
-    tape, net, header = trainer.tape, trainer.net, trainer.net.header[0]
-    clock = tape.clock[0]
-    for name in tape.clock.dtype.names:
-        clock[name] = take(arrays, f"clock_{name}", np.int64, (), 0, HUGE)
-    now = int(clock["now"])
-    _require(0 <= now - clock["labelled"] <= length // 8, "too many steps wait for a label")
-    times = np.arange(max(now - length, 0), now)
-    steps = np.zeros(len(times), tape.steps.dtype)
-    limits = {"move": (UNLINKED, header["n_moves"] - 1), "slot": (-1, header["n_slots"] - 1), "back": (0, length // 2)}
-    for name in _STEP:
-        steps[name] = take(arrays, f"step_{name}", steps.dtype[name], times.shape, *limits.get(name, ()))
-    _require((steps["move"] != SKIP) & ((steps["move"] >= 0) == (steps["back"] > 0)), "a move has no step before it")
+def _load_emissions(sampler: Sampler, arrays: dict[str, Any]) -> None:
+    n_slots, numbers, table = sampler.net.n_slots, sampler.net.emissions.gaussian, sampler.net.emissions.symbols
+    if len(table.sizes):
+        own = take(arrays, "symbols/own", np.int64, (n_slots, len(table.sizes)), 0)
+        _require(own < table.sizes, "a symbol is outside its space")
+        symbols.shown(table)[:n_slots] = own
+        symbols.set_log_odds(table, take(arrays, "symbols/log_odds", np.float64, table.sizes.shape, 0, 100))
+    if width := numbers.n_numbers:
+        sampler.set_continuous(bool(take(arrays, "gaussian/continuous", np.bool_, ())))
+        sampler.sums[:n_slots] = take(arrays, "gaussian/sums", np.float64, (n_slots, width), -1e120, 1e120)
+        origin = take(arrays, "gaussian/origin", np.float64, (width,), -MAX_NUMBER, MAX_NUMBER)
+        axes = take(arrays, "gaussian/axes", np.float64, (None, width), -1e180, 1e180)
+        _require(len(axes) < len(numbers.whitening), "it has too many axes")
+        mean, others = origin, np.zeros((width - len(axes), width))
+        if saved := part_of(arrays, "background"):
+            mean = take(saved, "mean", np.float64, (width,), -1e120, 1e120)
+            others = take(saved, "axes", np.float64, others.shape, -1e180, 1e180)
+        gaussian.set_whitening(numbers, origin, axes, mean, others)
+        if not saved and len(others) and sampler.replay.labelled:
+            fit_background(sampler)
+
+
+def _load_replay(sampler: Sampler, arrays: dict[str, Any]) -> None:
+    net, replay = sampler.net, sampler.replay
+    length, n_held = int(take(arrays, "capacity", np.int64, ())), len(take(arrays, "actions", np.int32, (None,)))
+    while len(replay.steps) < min(length, 3 * n_held) and replay.can_double():
+        replay.double()
+    _require(len(replay.steps) == length, "its replay buffer has an impossible length")
+    replay.now = int(take(arrays, "n_steps", np.int64, (), 0, HUGE))
+    times, steps = np.arange(replay.now - replay.n_held, replay.now), np.zeros(replay.n_held, replay.steps.dtype)
+    limits = {
+        "action": (UNLINKED, net.transitions.n_actions - 1),
+        "slot": (-1, net.n_slots - 1),
+        "back": (0, length // 2),
+    }
+    for name, field in _STEP.items():
+        steps[field] = take(arrays, name, steps.dtype[field], times.shape, *limits.get(field, ()))
+    linked, waiting = steps["back"] > 0, np.flatnonzero(steps["slot"] < 0)
+    _require((steps["action"] != SKIP) & ((steps["action"] >= 0) == linked), "an action has no step before it")
     _require(steps["back"] <= times, "a step follows one from before the first")
-    _require((steps["slot"] >= 0) == (times < clock["labelled"]), "a label is missing")
-    held = np.bincount(steps["slot"] + 1, minlength=header["n_slots"] + 1)[1:]
-    _require(held <= net.nodes["visits"][: header["n_slots"]], "a node has more labels than visits")
-    linked = np.flatnonzero((steps["back"] > 0) & (steps["back"] <= np.arange(len(times))))
-    steps["ahead"][linked - steps["back"][linked]] = steps["back"][linked]
-    _require(np.count_nonzero(steps["ahead"]) == len(linked), "two steps follow the same step")
-    rows = take(arrays, "step_rows", np.float64, (len(times), tape.rows.shape[1]), -1e101, 1e101)
-    symbols = rows[:, header["n_numbers"] :]
-    _require((symbols >= 0) & (symbols < trainer.symbol_sizes) & (symbols % 1 == 0), "a symbol is outside its space")
-    tape.steps[times % length], tape.rows[times % length] = steps, rows
+    replay.labelled = int(times[waiting[0]]) if len(waiting) else replay.now
+    _require(replay.now - replay.labelled <= length // 4, "too many steps wait for a label")
+    held = np.bincount(steps["slot"] + 1, minlength=net.n_slots + 1)[1:]
+    _require(held <= net.nodes["visits"][: net.n_slots], "a node has more labels than visits")
+    later = np.flatnonzero(linked & (steps["back"] <= np.arange(len(times))))
+    earlier = later - steps["back"][later]
+    _require((steps["slot"][earlier] >= 0) | (steps["slot"][later] < 0), "a label is missing")
+    steps["ahead"][earlier] = steps["back"][later]
+    _require(np.count_nonzero(steps["ahead"]) == len(later), "two steps follow the same step")
+    rows = take(arrays, "observations", np.float64, (len(times), replay.rows.shape[1]), -MAX_NUMBER, MAX_NUMBER)
+    seen, sizes = rows[:, sampler.sums.shape[1] :], net.emissions.symbols.sizes
+    _require((seen >= 0) & (seen < sizes) & (seen % 1 == 0), "a symbol is outside its space")
+    replay.steps[times % length], replay.rows[times % length] = steps, rows
+
+
+def _load_search(trainer: Trainer, arrays: dict[str, Any]) -> None:
+    sampler, replay, n_slots = trainer.sampler, trainer.sampler.replay, trainer.sampler.net.n_slots
+    for name, (kind, most) in _SEARCH.items():
+        setattr(sampler.search, name, take(arrays, name, kind, (), 0, most).item())
+    for name in _REVIEWS:
+        sampler.status[name][:n_slots] = take(arrays, name, np.int64, (n_slots,), 0, HUGE)
+    for name in _CURSOR:
+        setattr(replay, name, take(arrays, name, np.int64, (), 0, HUGE).item())
+    places = np.arange(replay.now - replay.n_held, replay.now) % len(replay.steps)
+    replay.steps["sweep"][places] = take(arrays, "sweeps", np.uint8, places.shape)
+    fields = asdict(Progress()).items()
+    trainer.progress = Progress(**{name: take(arrays, name, type(zero), (), 0, HUGE).item() for name, zero in fields})
+    _require(trainer.progress.allowance <= sampler.search.effort + 1e10, "it claims effort that it has not spent")
+    trainer.clones = load_search(arrays, sampler)

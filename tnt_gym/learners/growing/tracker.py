@@ -1,7 +1,9 @@
 """The growing network's side of the wrappers."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from threading import RLock
+from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import numpy as np
 from numba import boolean, float64, int64
@@ -9,93 +11,138 @@ from numba import boolean, float64, int64
 from tnt_gym._compiled.kernels import entry_point
 from tnt_gym._compiled.threads import share_out
 from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.inference.network import scratch_for
+from tnt_gym.inference.streams import Streams, new_streams
 from tnt_gym.learners.base import Tracker
 from tnt_gym.learners.growing import tracking
-from tnt_gym.learners.growing.network import scratch_for
-from tnt_gym.learners.growing.streams import Bundle, new_streams
-from tnt_gym.learners.growing.tracking import IGNORE, RECORD, RECORDED
+from tnt_gym.learners.growing.tracking import IGNORE, INVALID, MUST_LEARN, MUST_LOCK, RECORD, RECORDED, Tracking
 
 if TYPE_CHECKING:
     from tnt_gym.learners.growing.model import GrowingTNT
 
 _CHUNK = 1024  # streams that a thread takes at a time
-_compiled_step = entry_point(tracking.step_first, int64[::1], float64[::1], int64, int64, float64, boolean)
+_compiled_step = entry_point(tracking.step_first, Tracking._numba_type_, int64, int64, float64, boolean, boolean)
 
 
 class GrowingTracker(Tracker):
     """Beliefs about a `GrowingTNT`."""
 
+    _model: "GrowingTNT"
+
     def __init__(self, model: "GrowingTNT", n_streams: int) -> None:
-        self._model = model
-        self._streams = new_streams(n_streams)
-        self._shape = n_streams, model.observations.width
-        sizes = model.observations.symbol_sizes
-        self._offsets = model.observations.n_numbers + np.cumsum(sizes) - sizes
-        self._spread_width = model.observations.n_numbers + int(sizes.sum())
-        self._net: Any = None
+        super().__init__(model, n_streams)
+        sampler, self._lock = model.trainer.sampler, RLock()
+        self._streams = streams = new_streams(sampler.net, n_streams)
+        times = np.full(n_streams, -1, np.int64)
+        self._tracking = Tracking(
+            sampler=sampler, streams=streams, model_busy=self._guard.busy, times=times, row=self.row
+        )
+        self._latest = streams.states["bmu"], streams.states["confidence"], streams.states["surprise"]
+        self._spare: list[Streams] = []  # the same streams with other scratches, for other threads
+        self._step: Any = self._first_step
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave out what `_packed` makes, which points into this process's memory."""
-        made = ("_bundle", "_idle", "_latest", "_step")
-        return {name: value for name, value in vars(self).items() if name not in made} | {"_net": None}
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._model, self.row, self._streams.states, self._streams.beliefs, self._tracking.times
 
-    def _packed(self) -> IntArray:
-        """Return the kernels' first argument. It is good until the model next learns."""
-        trainer = self._model.trainer
-        if trainer.net is not self._net:
-            states = self._streams.states
-            self._bundle, self._step = self._new_bundle(), _compiled_step()
-            self._idle = [self._bundle]  # each thread needs a bundle to itself, for the scratch
-            self._latest = states["bmu"], states["confidence"], states["surprise"]
-            self._net = trainer.net
-        return self._bundle.packed
-
-    def _new_bundle(self) -> Bundle:
-        trainer = self._model.trainer
-        return Bundle(trainer.net, trainer.tape, scratch_for(trainer.net), self._streams)
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        model, row, states, beliefs, times = state
+        GrowingTracker.__init__(self, model, len(states))
+        self.row = self._tracking.row = row
+        self._streams.states[:], self._streams.beliefs[:], self._tracking.times[:] = states, beliefs, times
 
     def step(
-        self, row: FloatArray, move: int, learn: bool, reward: float = 0.0, ended: bool = False
+        self, row: FloatArray, action: int, learn: bool, reward: SupportsFloat = 0.0, terminated: bool = False
     ) -> tuple[int, float, float]:
-        """As for any tracker. The move's `reward`, and whether it `ended` the episode, go into `model.experience()`."""
-        packed = self._bundle.packed if self._model.trainer.net is self._net else self._packed()
-        result: tuple[int, float, float] = self._step(packed, row, move, RECORD if learn else IGNORE, reward, ended)
-        if result[0] < 0:
+        if row is not self.row:
+            self._take_row(row)
+        if learn:
+            result: tuple[int, float, float] = self._step(self._tracking, action, RECORD, reward, terminated, False)
+        else:
+            result = self._step(self._tracking, action, IGNORE, 0.0, False, False)
+        if result[0] >= 0:
+            return result
+        arguments = (RECORD, reward, terminated) if learn else (IGNORE, 0.0, False)
+        return self._alone(self._guard.hold, self._finish_step, result, action, *arguments)
+
+    def _first_step(self, *arguments: Any) -> Any:
+        self._step = _compiled_step()
+        return self._step(*arguments)
+
+    def _finish_step(self, result: Any, action: int, mode: int, reward: float, terminated: bool) -> Any:
+        if result[0] == MUST_LOCK:
+            self._fit_scratch(self._streams)
+            result = self._step(self._tracking, action, mode, reward, terminated, True)
+        if result[0] == INVALID:
+            self._refuse(self.row, action, reward)
+        if result[0] == MUST_LEARN:
             self._model.trainer.learn_block()
-            result = self._step(self._packed(), row, move, RECORDED, reward, ended)
+            self._fit_scratch(self._streams)
+            result = self._step(self._tracking, action, RECORDED, reward, terminated, True)
         return result
 
-    def step_all(self, rows: FloatArray, moves: IntArray, learn: bool) -> tuple[IntArray, FloatArray, FloatArray]:
-        # The map changes only before a batch is filtered, so that all its outputs speak of one map.
-        packed, count = self._packed(), len(moves)
-        if rows.shape != self._shape or count != len(rows):
-            raise ValueError(f"this tracker takes encoded observations of shape {self._shape}, and a move for each")
-        done = tracking.record_streams(packed, rows, moves, 0) if learn else -1
-        while done >= 0:
-            self._model.trainer.learn_block()
-            packed = self._packed()
-            done = tracking.record_streams(packed, rows, moves, done) if done < count else -1
-        if count <= _CHUNK:
-            tracking.step_streams(packed, rows, moves, learn, 0, count)
+    def step_all(
+        self, rows: FloatArray, actions: IntArray, learn: bool, rewards: Any = None, terminated: Any = None
+    ) -> tuple[IntArray, FloatArray, FloatArray]:
+        if learn:
+            return self._alone(self._guard.hold, self._teach_all, *self._checked(rows, actions, rewards, terminated))
+        return self._alone(self._guard.read, self._filter_all, *self._checked(rows, actions, None, None)[:2], False)
+
+    def _teach_all(self, rows: FloatArray, actions: IntArray, *outcomes: Any) -> Any:
+        """The map changes only before a batch is filtered, so that all its outputs speak of one map."""
+        done = 0
+        while 0 <= done < len(rows):
+            self._fit_scratch(self._streams)
+            if (done := tracking.record_streams(self._tracking, rows, actions, *outcomes, done)) >= 0:
+                self._model.trainer.learn_block()
+        return self._filter_all(rows, actions, True)
+
+    def _filter_all(self, rows: FloatArray, actions: IntArray, recorded: bool) -> Any:
+        if len(rows) <= _CHUNK:
+            self._fit_scratch(self._streams)
+            tracking.step_streams(self._streams, self._tracking.times, rows, actions, recorded, 0, len(rows))
         else:
-            share_out(partial(self._step_some, rows, moves, learn), count, _CHUNK)
+            share_out(partial(self._filter_some, rows, actions, recorded), len(rows), _CHUNK)
         bmu, confidence, surprise = self._latest
         return bmu.copy(), confidence.copy(), surprise.copy()
 
-    def _step_some(self, rows: FloatArray, moves: IntArray, learn: bool, some: slice) -> None:
+    def _filter_some(self, rows: FloatArray, actions: IntArray, recorded: bool, some: slice) -> None:
         try:
-            own = self._idle.pop()
+            own = self._spare.pop()
         except IndexError:
-            own = self._new_bundle()
-        tracking.step_streams(own.packed, rows, moves, learn, some.start, some.stop)
-        self._idle.append(own)
+            own = new_streams(self._streams.net, 0)
+            own.states, own.beliefs = self._streams.states, self._streams.beliefs
+        self._fit_scratch(own)
+        tracking.step_streams(own, self._tracking.times, rows, actions, recorded, some.start, some.stop)
+        self._spare.append(own)
 
     def beliefs(self) -> FloatArray:
-        packed, beliefs = self._packed(), np.zeros((len(self._streams.states), self._model.n_ids), np.float32)
-        share_out(lambda some: tracking.beliefs_by_id(packed, beliefs, some.start, some.stop), len(beliefs), _CHUNK)
+        return self._alone(self._guard.read, self._beliefs)
+
+    def _beliefs(self) -> FloatArray:
+        beliefs = np.zeros((self.n_streams, self._model.n_ids), np.float32)
+        if len(beliefs) <= _CHUNK:
+            tracking.beliefs_by_id(self._streams, beliefs, 0, len(beliefs))
+        else:
+            share_out(
+                lambda some: tracking.beliefs_by_id(self._streams, beliefs, some.start, some.stop), len(beliefs), _CHUNK
+            )
         return beliefs
 
     def expected_rows(self) -> FloatArray:
-        rows = np.zeros((len(self._streams.states), self._spread_width))
-        tracking.expected_rows(self._packed(), self._offsets, rows)
+        rows = np.zeros((self.n_streams, self._model.observations.spread_width))
+        self._alone(self._guard.read, tracking.expected_rows, self._tracking.sampler, self._streams, rows)
         return rows
+
+    def _alone(self, guarded: Callable[..., Any], *work: Any) -> Any:
+        """Keep other threads off these streams."""
+        with self._lock:
+            try:
+                self._tracking.busy = True
+                return guarded(*work)
+            finally:
+                self._tracking.busy = False
+
+    @staticmethod
+    def _fit_scratch(streams: Streams) -> None:
+        if len(streams.scratch.mass) <= len(streams.net.nodes):
+            streams.scratch = scratch_for(streams.net)

@@ -107,24 +107,24 @@ def combine(s: Any, spatial: FloatArray, temporal: FloatArray, y: FloatArray) ->
 def activate(
     s: Any,
     maps: FloatArray,
-    move: int,
+    action: int,
     faint: float,
     y_prev: FloatArray,
     spatial: FloatArray,
     temporal: FloatArray,
     y: FloatArray,
 ) -> int:
-    """Fill `temporal` and the unnormalized `y`, through `maps[move]`. Return the best matching unit.
+    """Fill `temporal` and the unnormalized `y`, through `maps[action]`. Return the best matching unit.
 
     Nodes less active than `faint` stay out of the temporal sum, as far as `TOLERANCE` allows.
     With no map to go through (`move` < 0), or when the map rules every node out, the observation decides alone.
     """
-    if move >= 0:
+    if action >= 0:
         for i in range(len(y)):
             temporal[i] = 0.0
         low, high, heaviest = faint, math.inf, max(s.initial_weight, 1.0)
         while True:  # likelihoods are at most 1, so left_out · heaviest bounds the error of every yᵢ
-            left_out = carry(maps[move], y_prev, low, high, temporal)
+            left_out = carry(maps[action], y_prev, low, high, temporal)
             winner = combine(s, spatial, temporal, y)
             allowed = TOLERANCE * abs(y[winner]) / heaviest
             if not left_out > allowed:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import asdict, fields
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NoReturn, Self
 
 import numpy as np
 from gymnasium import Space
 from scipy.sparse import csr_array
 
 from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.guard import held
 from tnt_gym.learners.base import Learner
 from tnt_gym.learners.lattice import hindsight
 from tnt_gym.learners.lattice.learning import FARTHEST, youthen
@@ -18,10 +19,8 @@ from tnt_gym.learners.lattice.network import Network, Streams, blocks
 from tnt_gym.learners.lattice.settings import Settings
 from tnt_gym.learners.lattice.start import first_prototypes, starting_box
 from tnt_gym.learners.lattice.tracker import LatticeTracker
+from tnt_gym.model.steps import Steps
 from tnt_gym.storage.archive import take
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MAX_VALUES = 2**29
 """The most numbers that a network may hold, which is 4 GiB. A 100×100 TNT with four actions fits."""
@@ -48,7 +47,7 @@ class LatticeNetwork(Learner):
     def __init__(
         self,
         observation_space: Space[Any],
-        action_space: Space[Any],
+        action_space: Space[Any] | None = None,
         *,
         lattice: tuple[int, int] = (10, 10),
         seed: int = 0,
@@ -106,24 +105,25 @@ class LatticeNetwork(Learner):
         """A new array (maps, nodes)."""
         return self._network.ages[1:].copy()
 
-    def transitions_by_code(self, move: int) -> csr_array:
+    @held
+    def transitions_by_code(self, action: int) -> csr_array:
         """Return the weights that leave each node, scaled to sum to 1. A node with none, as in a SOM, has no entry."""
-        if not _is_count(move, 0) or move >= self.actions.n:
-            raise ValueError(f"action code {move!r} is out of range: there are {self.actions.n}")
+        if not _is_count(action, 0) or action >= self.actions.n:
+            raise ValueError(f"action code {action!r} is out of range: there are {self.actions.n}")
         if self.maps == "none":
             return csr_array((self.n_nodes, self.n_nodes))
-        weights = self._network.maps[move if self.maps == "per action" else 0]
+        weights = self._network.maps[action if self.maps == "per action" else 0]
         chances = csr_array(np.where(weights > _UNLIKELY * weights.sum(axis=1, keepdims=True), weights, 0))
         chances.data /= np.repeat(chances.sum(axis=1), np.diff(chances.indptr))
         return chances
 
-    def plot(self) -> Figure:
-        """Draw the nodes and their transitions, without those that the observations have not yet drawn in."""
-        from tnt_gym.rendering.figure import map_figure
+    def snapshot(self) -> NoReturn:
+        raise ValueError(f"a {type(self).__name__} has activations, but no likelihood: use a GrowingTNT")
 
+    def _drawn_nodes(self) -> IntArray:
+        """Leave out the nodes that the observations have not yet drawn in."""
         ages = self.spatial_ages
-        settled = np.flatnonzero(ages >= min(_SETTLED, ages.max() / 2))
-        return map_figure(settled, self.prototypes, [self.transitions_by_code(m) for m in range(self.actions.n)])
+        return np.flatnonzero(ages >= min(_SETTLED, ages.max() / 2))
 
     def reserve(self, max_nodes: int) -> None:
         if max_nodes != self.max_nodes:
@@ -132,24 +132,32 @@ class LatticeNetwork(Learner):
             )
 
     def tracker(self, n_streams: int = 1) -> LatticeTracker:
-        if not _is_count(n_streams, 1):
-            raise ValueError(f"n_streams must be a whole number from 1 up, not {n_streams!r}")
         return LatticeTracker(self, n_streams)
 
-    def _fit(self, rows: FloatArray, moves: IntArray) -> None:
-        self._run(rows, moves, learn=True)
+    def _fit(self, steps: Steps) -> None:
+        self._run(steps, learn=True)
 
-    def _filter(self, rows: FloatArray, moves: IntArray) -> IntArray:
-        return self._run(rows, moves, learn=False)
+    def _filter(self, steps: Steps) -> IntArray:
+        return self._run(steps, learn=False)
 
-    def _smooth(self, rows: FloatArray, moves: IntArray) -> IntArray:
+    def _smooth(self, steps: Steps) -> IntArray:
         if self.maps == "none":
-            return self._filter(rows, moves)
-        return hindsight.smooth(self._network, rows, moves, self._spread)
+            return self._filter(steps)
+        return self._guard.read(hindsight.smooth, self._network, steps.rows, steps.actions, self._spread)
 
-    def _run(self, rows: FloatArray, moves: IntArray, learn: bool) -> IntArray:
-        stream, parts = Streams(1, self.n_nodes), blocks(len(rows), sum(self._network.prototypes.shape))
-        return np.concatenate([stream.advance(self._network, self._spread(rows[p]), moves[p], learn) for p in parts])
+    def _beliefs(self, steps: Steps, hindsight: bool) -> NoReturn:
+        self.snapshot()
+
+    def _score(self, steps: Steps) -> NoReturn:
+        self.snapshot()
+
+    def _run(self, steps: Steps, learn: bool) -> IntArray:
+        stream, parts = Streams(1, self.n_nodes), blocks(len(steps.rows), sum(self._network.prototypes.shape))
+        return np.concatenate([self._advance(stream, steps.rows[p], steps.actions[p], learn) for p in parts])
+
+    def _advance(self, streams: Streams, rows: FloatArray, actions: IntArray, learn: bool) -> IntArray:
+        guarded = self._guard.write if learn else self._guard.read
+        return guarded(streams.advance, self._network, self._spread(rows), actions, learn)
 
     def _spread(self, rows: FloatArray) -> FloatArray:
         return self.observations.spread(rows) if len(self.observations.symbol_sizes) else rows
@@ -190,12 +198,13 @@ class LatticeNetwork(Learner):
             youthen(0.0, record["temporal_rate" if row else "spatial_rate"][0], ages[row], rates[row])
         self._network = Network(record, prototypes, maps, ages, rates)
 
+    @held
     def _state(self) -> tuple[dict[str, Any], dict[str, Any]]:
         network = self._network
         settings = {name: value for name, value in asdict(self._settings).items() if name in self._setting_names()}
         return (
             {"lattice": self._lattice, "steps": int(network.record["steps"][0]), **settings},
-            {"prototypes": network.prototypes.T, "weights": network.maps, "ages": network.ages},
+            {"prototypes": network.prototypes.T.copy(), "weights": network.maps.copy(), "ages": network.ages.copy()},
         )
 
     @classmethod

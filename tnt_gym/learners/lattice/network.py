@@ -38,18 +38,18 @@ class Streams:
         self.latest = np.zeros((n_streams, 3))
 
     def advance(
-        self, network: Network, rows: FloatArray, moves: IntArray, learn: bool, traces: FloatArray = NO_TRACES
+        self, network: Network, rows: FloatArray, actions: IntArray, learn: bool, traces: FloatArray = NO_TRACES
     ) -> IntArray:
         """Return the winner of each spread row. The streams take the rows in turn."""
-        rows, moves = np.ascontiguousarray(rows, np.float64), np.ascontiguousarray(moves, np.int64)
+        rows, actions = np.ascontiguousarray(rows, np.float64), np.ascontiguousarray(actions, np.int64)
         arrays, count = network[:], len(self.latest)  # a plain tuple is faster
         if learn or count == 1 or len(rows) != count or len(traces):
-            return run(arrays, rows, moves, bool(learn), self.activations, self.latest, traces)
+            return run(arrays, rows, actions, bool(learn), self.activations, self.latest, traces)
         winners = np.empty(count, np.int64)  # one step of a frozen network, in which no stream affects another
 
         def advance_some(some: slice) -> None:
             winners[some] = run(
-                arrays, rows[some], moves[some], False, self.activations[some], self.latest[some], traces
+                arrays, rows[some], actions[some], False, self.activations[some], self.latest[some], traces
             )
 
         share_out(advance_some, count, max(1, _CHUNK_VALUES // (network.prototypes.size + self.activations.shape[1])))

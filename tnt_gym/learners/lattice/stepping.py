@@ -7,7 +7,6 @@ import numpy as np
 
 from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.learners.base import SKIP
 from tnt_gym.learners.lattice.activation import (
     TINY,
     activate,
@@ -19,6 +18,7 @@ from tnt_gym.learners.lattice.activation import (
     surprise,
 )
 from tnt_gym.learners.lattice.learning import learn_spatially, learn_temporally, youthen
+from tnt_gym.model.steps import SKIP
 
 WINNER, CONFIDENCE, SURPRISE = range(3)
 """The columns of `latest`."""
@@ -42,7 +42,7 @@ def read_input(by_dot_product: bool, row: FloatArray, x: FloatArray) -> None:
 def run(
     network: Any,
     rows: FloatArray,
-    moves: IntArray,
+    actions: IntArray,
     learn: bool,
     activations: FloatArray,
     latest: FloatArray,
@@ -65,9 +65,9 @@ def run(
     for t in range(len(rows)):
         stream = t % len(latest)
         winners[t] = winner = previous = int(latest[stream, WINNER])
-        if moves[t] == SKIP:
+        if actions[t] == SKIP:
             continue
-        move = min(moves[t], len(maps) - 1)  # the action's own map, the one shared map, or −1 for none
+        action = min(actions[t], len(maps) - 1)  # the action's own map, the one shared map, or −1 for none
         reported = t + len(latest) >= len(rows)
         read_input(s.by_dot_product, rows[t], x)
         match(s.by_dot_product, prototypes, x, fit)
@@ -75,8 +75,8 @@ def run(
         if len(maps) or reported:  # without maps, no later step needs the activation
             best_fit = fit[winner]
             activate_spatially(s, dimensions, fit, best_fit, spatial)
-            favourite = activate(s, maps, move, faint, activations[stream], spatial, temporal, y)
-            winner = favourite if move >= 0 else winner
+            favourite = activate(s, maps, action, faint, activations[stream], spatial, temporal, y)
+            winner = favourite if action >= 0 else winner
             normalize(s, y, favourite, best_fit, activations[stream])
             if reported:
                 latest[stream, CONFIDENCE] = confidence(activations[stream], winner)
@@ -88,10 +88,10 @@ def run(
         if learn:
             s.steps += 1
             learn_spatially(s, prototypes, ages, rates, x, fit, winner)
-            if move >= 0:
-                learn_temporally(s, maps[move], ages[1 + move], rates[1 + move], previous, winner, y)
+            if action >= 0:
+                learn_temporally(s, maps[action], ages[1 + action], rates[1 + action], previous, winner, y)
             if s.youthening:
                 youthen(s.youthening, s.spatial_rate, ages[0], rates[0])
-                if move >= 0:
-                    youthen(s.youthening, s.temporal_rate, ages[1 + move], rates[1 + move])
+                if action >= 0:
+                    youthen(s.youthening, s.temporal_rate, ages[1 + action], rates[1 + action])
     return winners

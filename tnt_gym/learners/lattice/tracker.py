@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from operator import index
+from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.base import Tracker
+from tnt_gym.learners.checking import first_invalid
 from tnt_gym.learners.lattice.network import Streams
 from tnt_gym.learners.lattice.stepping import CONFIDENCE, SURPRISE, WINNER
 
@@ -16,10 +18,12 @@ if TYPE_CHECKING:
 
 
 class LatticeTracker(Tracker):
-    """A stream's belief is its positive activation, scaled to sum to 1."""
+    """A stream's belief is its positive activation, scaled to sum to 1. Rewards and endings play no part."""
+
+    _model: LatticeNetwork
 
     def __init__(self, model: LatticeNetwork, n_streams: int) -> None:
-        self._model = model
+        super().__init__(model, n_streams)
         self._streams = Streams(n_streams, model.n_nodes)
 
     @property
@@ -27,13 +31,22 @@ class LatticeTracker(Tracker):
         """The normalized activation y of each stream: a new array (streams, nodes)."""
         return self._streams.activations.copy()
 
-    def step(self, row: FloatArray, move: int, learn: bool) -> tuple[int, float, float]:
-        self._streams.advance(self._model._network, self._model._spread(row[None]), np.array([move]), learn)
+    def step(
+        self, row: FloatArray, action: int, learn: bool, reward: SupportsFloat = 0.0, terminated: bool = False
+    ) -> tuple[int, float, float]:
+        if row is not self.row:
+            self._take_row(row)
+        model, rows, actions = self._model, self.row[None], np.array([index(action)])
+        if first_invalid(rows, model.observations.symbol_sizes, actions, model.actions.n, self._no_outcomes[0]) >= 0:
+            self._refuse(self.row, action, 0.0)
+        model._advance(self._streams, rows, actions, learn)
         winner, confidence, surprise = self._streams.latest[0].tolist()
         return int(winner), confidence, surprise
 
-    def step_all(self, rows: FloatArray, moves: IntArray, learn: bool) -> tuple[IntArray, FloatArray, FloatArray]:
-        winners = self._streams.advance(self._model._network, self._model._spread(rows), moves, learn)
+    def step_all(
+        self, rows: FloatArray, actions: IntArray, learn: bool, rewards: Any = None, terminated: Any = None
+    ) -> tuple[IntArray, FloatArray, FloatArray]:
+        winners = self._model._advance(self._streams, *self._checked(rows, actions, None, None)[:2], learn)
         return winners, self._streams.latest[:, CONFIDENCE].copy(), self._streams.latest[:, SURPRISE].copy()
 
     def beliefs(self) -> FloatArray:

@@ -9,7 +9,7 @@ from scipy.cluster.vq import vq
 from scipy.stats import binom
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.envs.true_model import Walk
+from tnt_gym.model.recording import Walk
 from tnt_gym.reproduce.measuring import Figures, Run, Trial
 from tnt_gym.reproduce.walking import Env, advance, random_steps, record
 from tnt_gym.wrappers.single import TNTObservationWrapper

@@ -7,10 +7,10 @@ from typing import Any
 import tnt_gym
 from tnt_gym.arrays import IntArray
 from tnt_gym.envs.maze import NoisyMazeEnv
-from tnt_gym.envs.true_model import Walk
 from tnt_gym.experiments.scoring import NOISE_LEVELS, accuracy, exact_filter, name_nodes, nearest_cell
 from tnt_gym.learners.base import Learner
 from tnt_gym.learners.lattice.model import LatticeNetwork
+from tnt_gym.model.recording import Walk
 
 TRAINING_STEPS = {5: 10_000, 10: 50_000, 20: 100_000}
 TRAINING_NOISE = 1 / 3

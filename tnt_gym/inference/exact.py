@@ -1,0 +1,112 @@
+"""Inference in a `POMDP`, whose probabilities are known."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from tnt_gym.arrays import BoolArray, FloatArray, IntArray
+from tnt_gym.inference.network import NODE, Grid, Network
+from tnt_gym.inference.recordings import beliefs_of_steps, filter_steps, score_steps, smooth_steps
+from tnt_gym.model.dynamics import Outcomes
+from tnt_gym.model.emissions import gaussian, symbols
+from tnt_gym.model.emissions.categorical import CategoricalTable
+from tnt_gym.model.emissions.tables import Emissions
+from tnt_gym.model.pomdp import POMDP
+from tnt_gym.model.steps import Steps
+from tnt_gym.model.transitions import known_transitions
+
+_ANY = -1
+"""In place of a reward's index or of an ending: it is not known."""
+
+
+class ExactFilter:
+    """Runs the filter on a POMDP's tables.
+
+    A recorded reward and ending rule some outcomes out. So each combination of action, reward and ending that occurs
+    counts as an action of its own, whose matrix has only the outcomes that are left.
+    """
+
+    def __init__(self, pomdp: POMDP) -> None:
+        self._pomdp = pomdp
+        self._outcomes = [pomdp.outcomes_by_code(code) for code in range(pomdp.actions.n)]
+        self._rewards = np.unique(_rounded(np.concatenate([each.rewards for each in self._outcomes])))
+        self._plain = self._network([(code, _ANY, _ANY) for code in range(pomdp.actions.n)])
+
+    def filter(self, steps: Steps) -> IntArray:
+        return filter_steps(*self._conditioned(steps))
+
+    def smooth(self, steps: Steps) -> IntArray:
+        return smooth_steps(*self._conditioned(steps))
+
+    def beliefs(self, steps: Steps, hindsight: bool) -> csr_array:
+        return beliefs_of_steps(*self._conditioned(steps), int(self._pomdp.ids.max()) + 1, hindsight)
+
+    def score(self, steps: Steps) -> float:
+        return score_steps(*self._conditioned(steps))
+
+    def _conditioned(self, steps: Steps) -> tuple[Network, Steps]:
+        linked = np.flatnonzero(steps.actions >= 0)
+        if not (self._pomdp.exact_outcomes and len(linked)) or (steps.rewards is None and steps.terminated is None):
+            return self._plain, steps
+        cases = np.full((3, len(linked)), _ANY)
+        cases[0] = steps.actions[linked]
+        if steps.rewards is not None:
+            seen = _rounded(steps.rewards[linked])
+            places = np.minimum(np.searchsorted(self._rewards, seen), len(self._rewards) - 1)
+            if len(odd := np.flatnonzero(self._rewards[places] != seen)):
+                raise ValueError(f"the model never gives the reward {seen[odd[0]]:g} of step {linked[odd[0]] - 1}")
+            cases[1] = places
+        if steps.terminated is not None:
+            cases[2] = steps.terminated[linked]
+        shape = len(self._outcomes), len(self._rewards) + 1, 3
+        keys, codes = np.unique(np.ravel_multi_index(tuple(cases - [[0], [_ANY], [_ANY]]), shape), return_inverse=True)
+        actions = steps.actions.copy()
+        actions[linked] = codes
+        distinct = np.column_stack(np.unravel_index(keys, shape)) + np.array((0, _ANY, _ANY))
+        return self._network(distinct.tolist()), steps._replace(actions=actions)
+
+    def _network(self, cases: list[tuple[int, int, int]]) -> Network:
+        pomdp, n = self._pomdp, self._pomdp.n_states
+        nodes = np.zeros(n, NODE)
+        nodes["starts"], nodes["id"], nodes["heir"], nodes["live"] = pomdp.start, pomdp.ids, np.arange(n), True
+        matrices = []
+        for action, reward, ending in cases:
+            each = self._outcomes[action]
+            kept = self._agreeing(each, reward, ending)
+            matrices.append(Outcomes._make(column[kept] for column in each).matrix(n))
+        return Network(
+            n_slots=n,
+            n_live=n,
+            starts=1.0,
+            exact=True,
+            leap=pomdp.leap,
+            emissions=self._emissions(np.array([case[0] for case in cases])),
+            transitions=known_transitions(matrices),
+            grid=Grid(),
+            nodes=nodes,
+        )
+
+    def _agreeing(self, outcomes: Outcomes, reward: int, ending: int) -> BoolArray:
+        kept = ~self._pomdp.terminal[outcomes.states]
+        if reward != _ANY:
+            kept &= _rounded(outcomes.rewards) == self._rewards[reward]
+        return kept if ending == _ANY else kept & (outcomes.terminated == ending)
+
+    def _emissions(self, actions: IntArray) -> Emissions:
+        pomdp, blocks = self._pomdp, self._pomdp.blocks
+        numbers = blocks["gaussian"].table() if "gaussian" in blocks else gaussian.empty_table(0, 0)
+        gaussian.make_room(numbers, pomdp.n_states)
+        return Emissions(
+            gaussian=numbers,
+            symbols=blocks["symbols"].table() if "symbols" in blocks else symbols.empty_table(np.zeros(0, np.int64)),
+            categorical=(
+                blocks["categorical"].table(pomdp.observations, actions)
+                if "categorical" in blocks
+                else CategoricalTable()
+            ),
+            offsets=np.zeros(pomdp.n_states, np.float32),
+        )
+
+
+def _rounded(rewards: FloatArray) -> FloatArray:
+    """Logs often hold rewards in single precision."""
+    return rewards.astype(np.float32)

@@ -1,0 +1,126 @@
+"""Find the states near a point: by a scan of all slots, or in a large, spread-out map through a hashed grid."""
+
+import math
+
+import numpy as np
+
+from tnt_gym._compiled.kernels import FAST, IN_PLACE, kernel
+from tnt_gym._compiled.subroutines import inline, subroutine
+from tnt_gym.arrays import FloatArray, int64
+from tnt_gym.inference.network import Network, Scratch
+from tnt_gym.model.emissions.gaussian import LEADING_AXES, centre_of
+from tnt_gym.model.emissions.symbols import IMPOSSIBLE
+from tnt_gym.model.emissions.tables import bound_all, nll_at
+
+BUCKETS = 2**14
+CELL = 5.0
+"""The side of a grid cell, in units of the noise. A search reads the 3 × 3 cells around its point."""
+REACH = 0.5 * CELL**2
+"""A well-visited state outside those cells has a higher nll than this."""
+
+
+@inline
+def _bucket(net: Network, coordinates: FloatArray, right: int, down: int) -> int:
+    column = math.floor(coordinates[0] / CELL) + right
+    row = (math.floor(coordinates[1] / CELL) if net.emissions.gaussian.n_axes > 1 else 0) + down
+    return (column + 179 * row) & (BUCKETS - 1)
+
+
+@subroutine
+def file_slot(net: Network, slot: int) -> None:
+    """Put a state on the list of its cell."""
+    bucket = _bucket(net, centre_of(net.emissions.gaussian, slot), 0, 0)
+    net.grid.following[slot], net.grid.buckets[bucket] = net.grid.buckets[bucket], slot
+
+
+@kernel(**IN_PLACE)
+def rebuild_grid(net: Network) -> None:
+    """File all states afresh, and use the grid if it would beat a scan."""
+    grid, table = net.grid, net.emissions.gaussian
+    large = net.n_live > (1024 if table.n_axes <= LEADING_AXES else 4096)  # on many axes it fails more often
+    grid.in_use = large and table.n_axes > 0 and table.typical_residual == 1.0  # else neighbours lie cells apart
+    if grid.in_use:
+        for bucket in range(BUCKETS):
+            grid.buckets[bucket] = -1
+        n_cells = 0
+        for slot in range(net.n_slots):
+            if net.nodes[slot].live:
+                file_slot(net, slot)
+                n_cells += grid.following[slot] < 0
+        grid.in_use = n_cells > 128
+
+
+@subroutine(fastmath=FAST)
+def _set_nll(net: Network, scratch: Scratch, slot: int, precision: float, nearest: int) -> int:
+    """Note a state's nll, and return whichever is nearer of it and `nearest`."""
+    scratch.nlls[slot] = nll_at(net.emissions, slot, scratch.point, precision)
+    return slot if nearest < 0 or scratch.nlls[slot] < scratch.nlls[nearest] else nearest
+
+
+@inline(fastmath=FAST)
+def _read_grid(net: Network, scratch: Scratch, precision: float) -> tuple[int, int]:
+    """List the states in the cells around the point, with their nlls. Return their number and the nearest, or -1."""
+    n_read, nearest = 0, -1
+    for cell in range(9):
+        slot = net.grid.buckets[_bucket(net, scratch.point.coordinates, cell % 3 - 1, cell // 3 - 1)]
+        while slot >= 0:
+            if net.nodes[slot].live:
+                nearest, scratch.near[n_read] = _set_nll(net, scratch, slot, precision, nearest), slot
+                n_read += 1
+            slot = net.grid.following[slot]
+    scratch.effort += n_read / 4
+    return n_read, nearest
+
+
+@inline
+def _lowest(nlls: FloatArray) -> int:
+    ranks = nlls.view(np.int32)  # non-negative floats order as their bits do, and an integer minimum vectorises
+    lowest = first = np.int32(2**31 - 1)
+    for slot in range(len(ranks)):
+        lowest = min(lowest, ranks[slot])
+    for slot in range(len(ranks)):
+        first = min(first, np.int32(slot) if ranks[slot] == lowest else np.int32(2**31 - 1))
+    return int64(first)
+
+
+@inline(fastmath=FAST)
+def _scan(net: Network, scratch: Scratch, precision: float, margin: float) -> tuple[int, int]:
+    """List the states that the leading axes do not rule out, with exact nlls where they count. Return as above."""
+    nlls, n_axes = scratch.nlls[: net.n_slots], net.emissions.gaussian.n_axes
+    scratch.effort += net.n_slots * (min(n_axes, LEADING_AXES) + len(scratch.point.symbols) + 8) / 128
+    bound_all(net.emissions, scratch.point, precision, nlls)
+    nearest = _lowest(nlls)
+    if not len(nlls) or nlls[nearest] >= 0.5 * IMPOSSIBLE:
+        return 0, -1
+    if n_axes > LEADING_AXES:
+        _set_nll(net, scratch, nearest, precision, nearest)
+    n_listed, limit = 0, np.float32(min(nlls[nearest] + margin, 0.5 * IMPOSSIBLE))
+    for slot in range(len(nlls)):
+        if nlls[slot] <= limit:
+            scratch.near[np.uint64(n_listed)] = slot
+            n_listed += 1
+    if n_axes > LEADING_AXES:
+        scratch.effort += n_listed / 2
+        for n in range(n_listed):
+            slot = scratch.near[n]
+            if nlls[slot] <= np.float32(nlls[nearest] + margin) and slot != nearest:
+                nearest = _set_nll(net, scratch, slot, precision, nearest)
+    return n_listed, nearest
+
+
+@subroutine(fastmath=FAST)
+def find_near(net: Network, scratch: Scratch, precision: float, margin: float) -> tuple[int, int]:
+    """List in `scratch.near` the states whose nll for `scratch.point` is within `margin` of the lowest.
+
+    Their nlls go to `scratch.nlls`, by slot. Return how many they are, and the nearest (-1 if no state can emit it).
+    """
+    nlls, n_listed, nearest = scratch.nlls, 0, -1
+    if net.grid.in_use and precision >= 1.0 and margin < IMPOSSIBLE:
+        n_listed, nearest = _read_grid(net, scratch, precision)
+    if nearest < 0 or nlls[nearest] >= 0.6 * REACH:
+        n_listed, nearest = _scan(net, scratch, precision, margin)
+    n_near, limit = 0, np.float32(nlls[nearest] + margin)
+    for n in range(n_listed):
+        scratch.near[n_near] = scratch.near[n]
+        n_near += nlls[scratch.near[n]] <= limit
+    return n_near, nearest

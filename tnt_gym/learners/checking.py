@@ -1,0 +1,30 @@
+"""Check steps in compiled code, where it takes nanoseconds. Kernels check no indices themselves."""
+
+from tnt_gym._compiled.kernels import EACH_STEP, kernel
+from tnt_gym._compiled.subroutines import subroutine
+from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.model.steps import MAX_NUMBER, MAX_REWARD, SKIP, UNLINKED
+
+
+@subroutine
+def is_valid_step(row: FloatArray, sizes: IntArray, action: int, n_actions: int, reward: float) -> bool:
+    """Tell whether a row has finite numbers and symbols of these `sizes`, and the action and reward are in range."""
+    valid, n_numbers = (
+        UNLINKED <= action < n_actions and (action < 0 or abs(reward) <= MAX_REWARD),
+        len(row) - len(sizes),
+    )
+    for feature in range(n_numbers):
+        valid &= abs(row[feature]) <= MAX_NUMBER
+    for factor in range(len(sizes)):
+        symbol = row[n_numbers + factor]
+        valid &= 0.0 <= symbol < sizes[factor] and symbol == int(symbol)
+    return valid or action == SKIP
+
+
+@kernel(**EACH_STEP)
+def first_invalid(rows: FloatArray, sizes: IntArray, actions: IntArray, n_actions: int, rewards: FloatArray) -> int:
+    """Return the index of the first step that is not valid, or -1."""
+    for n in range(len(rows)):
+        if not is_valid_step(rows[n], sizes, actions[n], n_actions, rewards[n]):
+            return n
+    return -1

@@ -1,0 +1,172 @@
+"""Split a node whose past predicts its future.
+
+If a node is one true state, where a visit came from says nothing about what it shows or where it goes next. So fit
+two classes to half of a node's visits, and split when they explain the other half better than one class does.
+"""
+
+import math
+
+import numpy as np
+
+from tnt_gym._compiled.kernels import IN_PLACE, kernel
+from tnt_gym._compiled.subroutines import inline, subroutine
+from tnt_gym.arrays import IntArray, int64
+from tnt_gym.learners.growing.counts import relabel
+from tnt_gym.learners.growing.ids import add_node
+from tnt_gym.learners.growing.moves.classes import (
+    Classes,
+    choose_visits,
+    guess_classes,
+    refine_classes,
+    room_for_classes,
+)
+from tnt_gym.learners.growing.replay import Visits, label_after, label_before, row_at, step_at, visits_of
+from tnt_gym.learners.growing.sampler import Sampler, scramble, uniform
+from tnt_gym.learners.growing.settings import SETTINGS
+from tnt_gym.model.emissions.gaussian import centre_of
+from tnt_gym.model.emissions.symbols import set_symbol, symbol_of
+from tnt_gym.model.emissions.tables import to_point, typical_point
+from tnt_gym.model.steps import UNLINKED
+
+BY_PLACE = 0
+"""In place of a depth: the origin is the step before, with where in its node that step lay."""
+
+
+def split_nodes(sampler: Sampler, visits: Visits, budget: float, price: float) -> float:
+    """Examine the nodes that have waited longest, with about `budget` visits in all. A split must also gain `price`.
+
+    Return the least distance between the parts of a split that was beyond chance.
+    """
+    n_visits = np.diff(visits.bounds[:-1])
+    slots = np.flatnonzero(n_visits >= 3 * SETTINGS.trial_visits)
+    lately = visits.times[visits.bounds[slots] + n_visits[slots] // 2] > sampler.replay.now - len(visits.times) // 4
+    slots = slots[np.argsort(sampler.status["examined"][slots] - SETTINGS.head_start * lately, kind="stable")]
+    slots = slots[: 1 + np.searchsorted(np.cumsum(np.minimum(n_visits[slots], SETTINGS.split_sample)), budget)]
+    if not len(slots):
+        return np.inf
+    sampler.make_room(len(slots), int(n_visits[slots].sum()))
+    classes = room_for_classes(sampler.net.emissions.gaussian.n_axes, int(n_visits[slots].max()))
+    return _split_each(sampler, visits, classes, slots, price)
+
+
+@subroutine
+def _category(classes: Classes, mask: int, key: int) -> int:
+    """Return the number of a category, which is new unless `key` is in the hash table (-1 where empty)."""
+    place = ((key * 0x2545F4914F6CDD1D) >> 32) & mask
+    while classes.keys[place] != key and classes.keys[place] != -1:
+        place = (place + 1) & mask
+    if classes.keys[place] == -1:
+        classes.keys[place], classes.numbering[place] = key, classes.n_categories
+        classes.n_categories += 1
+    return classes.numbering[place]
+
+
+@inline
+def _origin(sampler: Sampler, time: int, depth: int) -> int:
+    """Return a code for the label `depth` steps back and the actions since, in any order."""
+    replay, emissions, point, code, first = sampler.replay, sampler.net.emissions, sampler.scratch.point, 0, time
+    for _ in range(max(depth, 1)):
+        code += scramble(int64(step_at(replay, first).action))
+        if label_before(replay, first) < 0:
+            break
+        first -= step_at(replay, first).back
+    slot = int64(step_at(replay, first).slot)
+    if depth == BY_PLACE and first != time:
+        to_point(emissions, row_at(replay, first), UNLINKED, point)
+        for axis in range(min(emissions.gaussian.n_axes, 3)):
+            offset = point.coordinates[axis] - centre_of(emissions.gaussian, slot)[axis]
+            code += scramble(((axis + 1) << 32) + math.floor(offset))
+    return code + slot
+
+
+@subroutine
+def _describe(sampler: Sampler, classes: Classes, times: IntArray, depth: int) -> None:
+    """Describe the visits at `times` by their categories and their numbers."""
+    replay, point, size = sampler.replay, sampler.scratch.point, 8
+    while size < 8 * len(times):
+        size *= 2
+    for place in range(size):
+        classes.keys[place] = -1
+    classes.n_visits, classes.n_categories = len(times), 0
+    for n in range(len(times)):
+        time = times[n]
+        origin, ahead, symbols = _origin(sampler, time, depth), step_at(replay, time).ahead, 0
+        to_point(sampler.net.emissions, row_at(replay, time), UNLINKED, point)
+        for axis in range(len(classes.axes)):
+            classes.offsets[n, axis] = point.coordinates[axis]
+        for factor in range(len(point.symbols)):
+            symbols = scramble(symbols + int64(point.symbols[factor]))
+        next_action = (step_at(replay, time + ahead).action + 1 if ahead else 0) << 32
+        codes = origin, symbols, next_action, next_action + label_after(replay, time) + 1
+        for kind in range(4):
+            classes.categories[n, kind] = _category(classes, size - 1, 4 * codes[kind] + kind)
+
+
+@subroutine
+def _adopt_symbols(sampler: Sampler, slot: int, times: IntArray) -> None:
+    """Give a node each symbol that most of its visits show (by Boyer and Moore's vote)."""
+    replay, table = sampler.replay, sampler.net.emissions.symbols
+    for factor in range(len(table.sizes)):
+        column, present = sampler.sums.shape[1] + factor, np.float64(symbol_of(table, slot, factor))
+        symbol, lead, margin = present, 1, 0
+        for n in range(len(times)):
+            if step_at(replay, times[n]).slot == slot:
+                seen = row_at(replay, times[n])[column]
+                symbol = seen if lead == 0 else symbol
+                lead += 1 if seen == symbol else -1
+        for n in range(len(times)):
+            if step_at(replay, times[n]).slot == slot:
+                seen = row_at(replay, times[n])[column]
+                margin += int(seen == symbol) - int(seen == present)
+        if margin > 0:
+            set_symbol(table, slot, factor, symbol)
+
+
+@inline
+def _divide(sampler: Sampler, classes: Classes, slot: int, times: IntArray, recent: IntArray) -> bool:
+    """Move the smaller class of visits to a new node, unless it is too small. The larger class keeps the id."""
+    n_second, review = 0, sampler.search.review
+    for n in range(len(times)):
+        n_second += classes.shares[n] > 0.5
+    if min(n_second, len(times) - n_second) < SETTINGS.trial_visits:
+        return False
+    typical_point(sampler.net.emissions, slot, sampler.scratch.point)
+    twin = add_node(sampler, slot)
+    for n in range(len(times)):
+        if (classes.shares[n] > 0.5) == (2 * n_second <= len(times)):
+            relabel(sampler, times[n], twin)
+    _adopt_symbols(sampler, slot, recent)
+    _adopt_symbols(sampler, twin, recent)
+    sampler.status[slot].born, sampler.status[twin].sheltered = review, review + SETTINGS.shelter
+    return True
+
+
+@kernel(**IN_PLACE)
+def _split_each(sampler: Sampler, visits: Visits, classes: Classes, slots: IntArray, price: float) -> float:
+    search, closest = sampler.search, np.inf
+    for k in range(len(slots)):
+        slot, own = slots[k], visits_of(visits, slots[k])
+        status, recent = sampler.status[slot], own[-SETTINGS.split_sample :]
+        status.examined = search.review
+        _adopt_symbols(sampler, slot, recent)
+        depth = 1 + int(4.0 * uniform(search) ** 2) if search.separating else 1
+        if depth == 1 and len(own) > 256 and uniform(search) < 0.5:
+            depth = BY_PLACE
+        _describe(sampler, classes, recent, depth)
+        choose_visits(classes, 2)
+        guess_classes(classes, search)
+        gain, distance = refine_classes(classes)
+        young = search.separating > 0 or search.review - status.born < SETTINGS.split_youth
+        needed = (SETTINGS.young_gain if young else SETTINGS.settled_gain) + 0.5 * price * len(recent) / len(own)
+        if gain < needed or sampler.net.n_live >= sampler.max_live:
+            continue
+        n_older = len(own) - len(recent)
+        if n_older:
+            for n in range(len(own) - 1, -1, -1):
+                classes.shares[n] = classes.shares[n - n_older] if n >= n_older else 0.5
+            _describe(sampler, classes, own, depth)
+        choose_visits(classes, 1)
+        refine_classes(classes)
+        if _divide(sampler, classes, slot, own, recent) and gain > SETTINGS.certain_gain:
+            closest = min(closest, distance)
+    return closest

@@ -1,0 +1,1 @@
+"""Estimates of the noise of numbers and of symbols."""

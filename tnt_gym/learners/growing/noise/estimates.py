@@ -1,0 +1,95 @@
+"""Estimate the noise from the labelled steps: the whitening of numbers, and the chance of a wrong symbol."""
+
+import numpy as np
+
+from tnt_gym.learners.growing.noise.scatter import Scatter
+from tnt_gym.learners.growing.sampler import Sampler
+from tnt_gym.learners.growing.settings import SETTINGS
+from tnt_gym.model.emissions.gaussian import LEADING_AXES, axes_of, set_whitening, whitened
+from tnt_gym.model.emissions.symbols import IMPOSSIBLE, set_log_odds, shown
+
+
+def fit_whitening(sampler: Sampler, crowded: bool) -> None:
+    """Set the axes along which numbers are compared. A `crowded` map has many nodes for its data or its capacity."""
+    scatter, fine = Scatter(sampler), sampler.net.n_live >= min(SETTINGS.continuum_nodes, sampler.ids.capacity // 2)
+    needed = SETTINGS.continuum_exit if sampler.is_continuous else SETTINGS.continuum_entry
+    sampler.set_continuous(fine and scatter.persistence() > needed)
+    whitening, margin = np.zeros((0, len(scatter.origin))), 0.0
+    if len(scatter.varying):
+        sharpest = 1.0 if crowded else SETTINGS.sharpest_noise
+        axes, share = (scatter.standard_axes(), 1.0) if sampler.is_continuous else scatter.noise_axes(sharpest)
+        axes = axes[:, : SETTINGS.max_axes]
+        if axes.shape[1] > LEADING_AXES:  # a turn keeps all distances, and this one lets a search rule most nodes out
+            axes = axes @ np.linalg.eigh(axes.T @ scatter.signal @ axes)[1][:, ::-1]
+        whitening = np.zeros((axes.shape[1], len(scatter.origin)))
+        whitening[:, scatter.varying] = axes.T / scatter.units
+        if axes.shape[1] > SETTINGS.few_axes and not sampler.is_continuous:
+            hiding = share == 1.0 and scatter.hides_states(axes)
+            tail = SETTINGS.tail_margin_while_hiding if hiding else SETTINGS.tail_margin
+            margin = tail * (np.sqrt(axes.shape[1]) - np.sqrt(SETTINGS.few_axes))
+    set_whitening(sampler.net.emissions.gaussian, scatter.origin, whitening, *scatter.background(whitening))
+    sampler.search.birth_margin = margin
+
+
+def fit_background(sampler: Sampler) -> None:
+    """Estimate the directions that the whitening leaves out, and nothing else."""
+    table = sampler.net.emissions.gaussian
+    origin, axes = (part.copy() for part in axes_of(table)[:2])
+    set_whitening(table, origin, axes, *Scatter(sampler).background(axes))
+
+
+def fit_symbol_errors(sampler: Sampler, least: float) -> float:
+    """Set the chance of a wrong symbol from the share that differ from their node's, or `least`. Return that share.
+
+    Rare transitions can pass for wrong symbols, so noise must first show at steps whose node is plain from both sides.
+    """
+    net, replay, table = sampler.net, sampler.replay, sampler.net.emissions.symbols
+    places = replay.recent_places(SETTINGS.symbol_steps)
+    places = places[replay.steps["slot"][places] >= 0]
+    steps = replay.steps[places]
+    differs = replay.rows[places, -len(table.sizes) :] != shown(table)[steps["slot"]]
+    later = np.flatnonzero((steps["back"] > 0) & (steps["back"] <= np.arange(len(steps))))
+    earlier = later - steps["back"][later]
+    (ends, amounts), n_actions = sampler.edges(), net.transitions.n_actions
+    rows = ends[:, 0] * n_actions + ends[:, 1]
+    foregone = np.full(net.n_slots * n_actions, -1)  # by row: the target that about half of its steps or more reach
+    dominant = amounts[:, 0] > 0.45 * np.bincount(rows, amounts[:, 0])[rows] + 1.0
+    foregone[rows[dominant]] = ends[dominant, 2]
+    usual = foregone[steps["slot"][earlier] * n_actions + steps["action"][later]] == steps["slot"][later]
+    clean = ~differs.any(axis=1)
+    plain = np.intersect1d(later[usual & clean[earlier]], earlier[usual & clean[later]], assume_unique=True)
+    wrong = np.where(differs[plain].sum(axis=0) > 3, differs.sum(axis=0) / max(len(differs), 1), 0.0)
+    others = np.maximum(table.sizes - 1.0, 1.0)
+    most = np.minimum(0.01 + replay.labelled / SETTINGS.error_steps, 0.75 * others / (others + 1.0))
+    unseen = 0.05 / (replay.labelled + 100.0) * np.minimum(others / (net.n_live + 1.0), 1.0)  # loses to any leap
+    share = np.maximum(np.minimum(SETTINGS.error_discount * wrong, most), np.maximum(least, unseen))
+    set_log_odds(table, np.log((1.0 - share) * others / share))
+    return float(wrong.mean())
+
+
+def novel_nll(sampler: Sampler, wrong_symbols: float) -> float:
+    """Return the nll at every node beyond which an observation shows a new state for certain."""
+    numbers, symbols = sampler.net.emissions.gaussian, sampler.net.emissions.symbols
+    if len(symbols.sizes) and not numbers.n_axes and wrong_symbols < SETTINGS.faint_errors:
+        return 0.99 * float(symbols.log_odds.min())
+    if not numbers.n_numbers:
+        return IMPOSSIBLE / 2
+    return (SETTINGS.novel_nll + numbers.n_axes) * numbers.typical_residual + sampler.search.birth_margin
+
+
+def spacing(sampler: Sampler) -> float:
+    """Return the typical distance from a well-visited node to the nearest other, in units of the noise."""
+    emissions, visits = sampler.net.emissions, sampler.net.nodes["visits"]
+    slots = np.flatnonzero(visits >= 3 * SETTINGS.trial_visits)
+    if len(slots) < 2:
+        return 0.0
+    some = np.arange(0, len(slots), 1 + len(slots) // 32)
+    squares = np.zeros((len(some), len(slots)))
+    for values in whitened(emissions.gaussian, sampler.sums[slots] / visits[slots, None]).T.astype(
+        np.float32, order="C"
+    ):
+        squares += (values[some, None] - values) ** 2
+    for symbols, log_odds in zip(shown(emissions.symbols)[slots].T, emissions.symbols.log_odds, strict=True):
+        squares += 2.0 * log_odds * (symbols[some, None] != symbols)
+    nearest = np.partition(squares, 1, axis=1)[:, 1]
+    return float(np.sqrt(np.sort(nearest)[int(0.7 * len(nearest))]))  # past the median, which duplicates pull down

@@ -1,0 +1,187 @@
+"""The replay buffer: the latest steps, each labelled with a node. The model's counts are the counts of these labels.
+
+Steps of all streams share one ring in order of arrival, linked to their neighbours in their own stream. A step that
+the ring overwrites stays counted for good.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tnt_gym._compiled.kernels import IN_PLACE, kernel
+from tnt_gym._compiled.structs import Struct, array, struct
+from tnt_gym._compiled.subroutines import inline, subroutine
+from tnt_gym.arrays import BoolArray, FloatArray, IntArray, extended
+from tnt_gym.learners.growing.settings import SETTINGS
+from tnt_gym.model.steps import START, UNLINKED
+
+STEP = np.dtype(
+    [
+        ("action", "i4"),  # what led here
+        ("slot", "i4"),  # the label, or -1
+        ("back", "i4"),  # distance to the stream's previous step, or 0
+        ("ahead", "i4"),  # distance to its next step, or 0
+        ("reward", "f4"),
+        ("ended", "?"),
+        ("sweep", "u1"),  # the sweep that last labelled it, modulo 256
+    ],
+    align=True,
+)
+
+
+@struct
+class Replay(Struct):
+    """The step of time t is at `t & (len(steps) - 1)`."""
+
+    now: int
+    """The steps ever recorded."""
+    labelled: int
+    """Steps before this time have labels."""
+    n_streams: int
+    """Streams among the steps that wait for one."""
+    sweep: int
+    cursor: int
+    """How often the sampler has been through the buffer, and the time at which it goes on."""
+    steps: Any = array(STEP)
+    rows: FloatArray = array(np.float64, 2)
+
+    @property
+    def n_held(self) -> int:
+        return min(self.now, len(self.steps))
+
+    def can_double(self) -> bool:
+        return len(self.steps) < SETTINGS.longest_buffer and self.rows.size <= SETTINGS.buffer_values
+
+    def double(self) -> None:
+        """Double the length. The ring must not have come round yet."""
+        self.steps, self.rows = extended(self.steps, 2 * len(self.steps)), extended(self.rows, 2 * len(self.steps))
+
+    def recent_places(self, wanted: int) -> IntArray:
+        """Return the places of the latest steps: as many as `wanted`, and at least several of each stream."""
+        now, mask = self.now, len(self.steps) - 1
+        n_streams = int(self.steps["back"][np.arange(now - 64, now) & mask].max())
+        length = min(max(wanted, 4 * n_streams), len(self.steps) // 2)
+        return np.arange(max(now - length, 0), now) & mask
+
+
+def empty_replay(width: int) -> Replay:
+    """Return a buffer for rows of this width."""
+    length = min(SETTINGS.buffer_steps, SETTINGS.buffer_values >> max(width - 1, 0).bit_length())
+    return Replay(steps=np.zeros(length, STEP), rows=np.zeros((length, width)))
+
+
+@inline
+def step_at(replay: Replay, time: int) -> Any:
+    """Return the STEP of a time."""
+    return replay.steps[np.uint64(time & (len(replay.steps) - 1))]
+
+
+@inline
+def row_at(replay: Replay, time: int) -> FloatArray:
+    """Return a view of the encoded observation of a time."""
+    return replay.rows[np.uint64(time & (len(replay.steps) - 1))]
+
+
+@inline
+def oldest(replay: Replay) -> int:
+    """Return the time of the oldest step still held."""
+    return max(replay.now - len(replay.steps), 0)
+
+
+@inline
+def pinned(replay: Replay, time: int) -> bool:
+    """Tell whether a step must keep its label, because the step before it has left the buffer."""
+    return time - step_at(replay, time).back < oldest(replay)
+
+
+@inline
+def label_before(replay: Replay, time: int) -> int:
+    """Return the label of the stream's previous step, or -1."""
+    back = step_at(replay, time).back
+    return step_at(replay, time - back).slot if back and not pinned(replay, time) else -1
+
+
+@inline
+def label_after(replay: Replay, time: int) -> int:
+    """Return the label of the stream's next step, or -1."""
+    ahead = step_at(replay, time).ahead
+    return step_at(replay, time + ahead).slot if ahead else -1
+
+
+@subroutine
+def record(replay: Replay, row: FloatArray, action: int, previous: int, reward: float, ended: bool) -> int:
+    """Append a step that `action` led to from the step of time `previous` (-1 if unknown), and return its time."""
+    time = replay.now
+    replay.now += 1
+    if action != START and (previous < 0 or time - previous > len(replay.steps) // 2):
+        action = UNLINKED
+    step, own = step_at(replay, time), row_at(replay, time)
+    step.action, step.slot, step.back, step.ahead, step.sweep = action, -1, 0, 0, replay.sweep
+    step.reward, step.ended = 0.0, False
+    if action >= 0:
+        step.back, step.reward, step.ended = time - previous, reward, ended
+        step_at(replay, previous).ahead = step.back
+        replay.n_streams += previous < replay.labelled
+    for feature in range(len(row)):
+        own[feature] = row[feature]
+    return time
+
+
+@inline
+def overdue(replay: Replay) -> bool:
+    """Tell whether so many steps wait for a label that no more may join them."""
+    return replay.now - replay.labelled >= len(replay.steps) // 8
+
+
+@inline
+def block_ready(replay: Replay) -> bool:
+    """Tell whether enough steps wait: a block (less at first), and a few of each stream."""
+    wanted = max(min(SETTINGS.block, replay.labelled // 4), SETTINGS.block_per_stream * replay.n_streams)
+    return replay.now - replay.labelled >= wanted or overdue(replay)
+
+
+@kernel(**IN_PLACE)
+def record_block(
+    replay: Replay, steps: tuple[FloatArray, IntArray, FloatArray, BoolArray], first: int, previous: int
+) -> tuple[int, int]:
+    """Append steps from `first` on, until a block is ready. Return where to go on, and the time of the last."""
+    rows, actions, rewards, terminated = steps
+    for n in range(first, len(rows)):
+        previous = record(replay, rows[n], actions[n], previous, rewards[n], terminated[n])
+        if block_ready(replay):
+            return n + 1, previous
+    return len(rows), previous
+
+
+@struct
+class Visits(Struct):
+    """The times of each node's visits, oldest first. Pinned steps are left out."""
+
+    bounds: IntArray = array(np.int64)
+    times: IntArray = array(np.int64)
+
+
+def list_visits(replay: Replay, n_slots: int) -> Visits:
+    """Sort the steps in the buffer by their labels."""
+    visits = Visits(bounds=np.zeros(n_slots + 2, np.int64), times=np.empty(replay.n_held, np.int64))
+    _sort_visits(replay, visits.bounds, visits.times)
+    return visits
+
+
+@inline
+def visits_of(visits: Visits, slot: int) -> IntArray:
+    return visits.times[visits.bounds[slot] : visits.bounds[slot + 1]]
+
+
+@kernel(**IN_PLACE)
+def _sort_visits(replay: Replay, bounds: IntArray, times: IntArray) -> None:
+    first, last = oldest(replay), replay.labelled
+    for time in range(first, last):
+        bounds[step_at(replay, time).slot + 2] += not pinned(replay, time)
+    for slot in range(2, len(bounds)):
+        bounds[slot] += bounds[slot - 1]
+    for time in range(first, last):
+        if not pinned(replay, time):
+            slot = step_at(replay, time).slot
+            times[bounds[slot + 1]] = time
+            bounds[slot + 1] += 1

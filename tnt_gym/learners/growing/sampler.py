@@ -1,0 +1,172 @@
+"""The state of learning: the model's counts, the labelled steps behind them, and the search's own memory."""
+
+from typing import Any
+
+import numpy as np
+
+from tnt_gym._compiled.structs import Struct, array, struct
+from tnt_gym._compiled.subroutines import inline
+from tnt_gym.arrays import FloatArray, IntArray, extended
+from tnt_gym.inference.index import BUCKETS
+from tnt_gym.inference.network import SHARE, Grid, Network, Scratch, scratch_for
+from tnt_gym.learners.base import MAX_NODES
+from tnt_gym.learners.growing.replay import Replay, empty_replay
+from tnt_gym.learners.growing.settings import SETTINGS
+from tnt_gym.model import transitions
+from tnt_gym.model.emissions import gaussian, symbols, tables
+from tnt_gym.model.emissions.categorical import CategoricalTable
+
+STATUS = np.dtype(
+    [
+        ("born", "i8"),  # the review at which it appeared, or was last split
+        ("sheltered", "i8"),  # the review before which it may not be merged
+        ("examined", "i8"),  # the review at which a split was last tried
+        ("established", "?"),  # it has an id of its own; a node on trial answers to that of a stand-in nearby
+        ("adrift", "?"),  # its stand-in came from another node on trial, and may be far away
+    ],
+    align=True,
+)
+
+
+@struct
+class Ids(Struct):
+    capacity: int
+    n_used: int
+    """Ids from here on were never given."""
+    first_freed: int
+    n_freed: int
+    freed: IntArray = array(np.int32)
+    """A circular queue of the ids that were given back."""
+
+
+@struct
+class Search(Struct):
+    effort: float
+    """The work done so far."""
+    random: np.uint64
+    review: int
+    """How many there have been."""
+    separating: int
+    """The reviews for which look-alikes are still sought at full effort."""
+    tempering: float
+    """The chance of a leap at a tempered step."""
+    novel_nll: float
+    """An observation with this nll at every node shows a new state for certain."""
+    birth_margin: float
+    """What a birth pays on top of a typical observation's nll."""
+    n_born: int
+    """Nodes added since the unvisited were last dropped."""
+
+
+@struct
+class Trellis(Struct):
+    """The beliefs along one stretch of a stream. Entry 0 is the step before it, and the last belief is spare."""
+
+    times: IntArray = array(np.int64)
+    sizes: IntArray = array(np.int64)
+    boosts: FloatArray = array(np.float64)
+    """What was added to the chance of a leap into each step."""
+    beliefs: Any = array(SHARE, 2)
+
+
+@struct
+class Sampler(Struct):
+    is_continuous: bool
+    """Whether the world has no true states, so that nodes only quantise it."""
+    max_live: int
+    """The most nodes, those on trial included."""
+    net: Network
+    ids: Ids
+    replay: Replay
+    search: Search
+    scratch: Scratch
+    trellis: Trellis
+    status: Any = array(STATUS)
+    sums: FloatArray = array(np.float64, 2)
+    """(slots, numbers): the sum of the numbers seen at each node, in the user's units."""
+
+    @property
+    def established(self) -> IntArray:
+        """The slots that have ids of their own."""
+        return np.flatnonzero(self.status["established"])
+
+    def set_capacity(self, max_nodes: int) -> None:
+        """Allow this many ids, and as many nodes again on trial."""
+        self.ids.capacity, self.max_live = max_nodes, 2 * max_nodes + SETTINGS.block
+
+    def set_continuous(self, is_continuous: bool) -> None:
+        table, self.is_continuous = self.net.emissions.gaussian, is_continuous
+        table.adapts, table.typical_residual = not is_continuous, SETTINGS.continuum_sharpening if is_continuous else 1
+
+    def make_room(self, new_nodes: int, new_steps: int) -> None:
+        """Lengthen the arrays if they cannot take this many more nodes and relabelled steps."""
+        net, n_slots = self.net, self.net.n_slots + new_nodes
+        if n_slots > len(net.nodes):
+            n_slots += n_slots // 2
+            net.nodes, net.grid.following = extended(net.nodes, n_slots), extended(net.grid.following, n_slots)
+            tables.make_room(net.emissions, n_slots)
+            self.status, self.sums = extended(self.status, n_slots), extended(self.sums, n_slots)
+            self.scratch = scratch_for(net)
+        transitions.make_room(net.transitions, len(net.nodes), new_steps)
+
+    def edges(self) -> tuple[IntArray, FloatArray]:
+        """Return rows of (source slot, action, target slot) in order, and their rows of (count, reward, endings)."""
+        return transitions.edge_list(self.net.transitions, self.net.n_slots)
+
+    def set_edges(self, ends: IntArray, amounts: FloatArray) -> None:
+        transitions.set_edges(self.net.transitions, self.net.n_slots, ends, amounts)
+
+    def predictability(self) -> float:
+        """Return the share of all transitions that took the usual edge of their row."""
+        return transitions.predictability(self.net.transitions, self.net.n_slots)
+
+
+def new_sampler(n_actions: int, n_numbers: int, symbol_sizes: IntArray, seed: int) -> Sampler:
+    """Return the state of a learner that has seen nothing."""
+    emissions = tables.Emissions(
+        gaussian=gaussian.empty_table(n_numbers, min(n_numbers, SETTINGS.max_axes)),
+        symbols=symbols.empty_table(symbol_sizes),
+        categorical=CategoricalTable(),
+    )
+    net = Network(
+        start_pseudocount=1.0,
+        emissions=emissions,
+        transitions=transitions.Transitions(n_actions=n_actions),
+        grid=Grid(buckets=np.zeros(BUCKETS, np.int64)),
+    )
+    length = SETTINGS.block + SETTINGS.context + 1
+    sampler = Sampler(
+        net=net,
+        ids=Ids(freed=np.zeros(MAX_NODES, np.int32)),
+        replay=empty_replay(n_numbers + len(symbol_sizes)),
+        search=Search(random=int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])),
+        scratch=scratch_for(net),
+        trellis=Trellis(
+            times=np.zeros(length, np.int64),
+            sizes=np.zeros(length, np.int64),
+            boosts=np.zeros(length),
+            beliefs=np.zeros((length, SETTINGS.beam), SHARE),
+        ),
+        sums=np.zeros((0, n_numbers)),
+    )
+    sampler.set_capacity(MAX_NODES)
+    sampler.set_continuous(False)
+    sampler.make_room(2 * SETTINGS.block, 2 * SETTINGS.block)
+    return sampler
+
+
+@inline
+def uniform(search: Search) -> float:
+    """Draw from [0, 1) with SplitMix64, whose one word of state is saved with the model."""
+    search.random += np.uint64(0x9E3779B97F4A7C15)
+    bits = search.random
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.float64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@inline
+def scramble(number: int) -> int:
+    """Return 52 bits that look random and depend on `number` alone."""
+    bits = (number + 4) * 0x2545F4914F6CDD1D
+    return (((bits ^ (bits >> 29)) * 0x2545F4914F6CDD1D) >> 8) & (2**52 - 1)

@@ -1,0 +1,262 @@
+"""The tuning constants of the growing learner, each with its reason. Users set none of them.
+
+Likelihoods are in nats, distances in standard deviations of the noise, and *effort* in units of some 20 ns that the
+kernels count, so that a budget gives the same model on any machine. A change that makes a saved search meaningless
+must raise `SEARCH_VERSION`.
+"""
+
+import math
+
+from tnt_gym._compiled.constants import constants
+
+SEARCH_VERSION = 1
+
+
+@constants
+class Settings:
+    # Emissions of numbers
+    max_axes: int = 32
+    """Numbers are compared along at most this many whitened axes, which bounds the work of a step."""
+    few_axes: int = 4
+    """Up to this many numbers are all kept. Of more, only the directions that the past predicts are."""
+    sharp_share: float = 0.2
+    """Nodes resolve a direction if they leave under this share of its variance."""
+    least_noise_share: float = 0.04
+    """The least share of the residuals that recurring observations may leave as noise."""
+    sharpest_noise: float = 0.4
+    """While nodes hide states, residuals overstate the noise: it may be taken as this share of them."""
+    noise_steps: int = 4096
+    """The latest steps from which the noise is estimated; half as many where rows are wide."""
+    background_ridge: float = 1e-6
+    """Added to each variance, in units of a typical change, so that collinear numbers have a density."""
+    constant_variance: float = 1e-3
+    """That of a number that never varied, for which the data give no unit. hmmlearn has the same floor."""
+    recurrence_sample: int = 512
+    recurrence_candidates: int = 1024
+    """The test without labels takes this many steps, and seeks the nearest to each among this many."""
+    recurrence_errors: float = 3.5
+    """Standard errors by which that test must beat chance, since it is repeated at many reviews."""
+    slight_correlation: float = 0.12
+    """Steps that stay in place give about this correlation by themselves, as one's end is the next one's start."""
+
+    # Worlds with no true states
+    continuum_entry: float = 0.7
+    continuum_exit: float = 0.4
+    """The persistence of gaps above which a world becomes a continuum, and below which it stops being one."""
+    continuum_nodes: int = 32
+    """A smaller map is too coarse for that test."""
+    continuum_sharpening: float = 30.0
+    """In a continuum the emissions have this much less variance than the residuals, so that the nearest node wins."""
+    tilt_neighbours: int = 8
+    """This many nodes around a row's mean share one more count, so that the mean can leave the hull of those seen."""
+    tilt_slack: float = 0.2
+    """The penalty on a tilt, which keeps it finite where a mean is out of reach."""
+
+    # Emissions of symbols
+    symbol_steps: int = 16_384
+    """The latest steps from which the share of wrong symbols is estimated."""
+    error_discount: float = 0.8
+    """Noise can explain any structure that is not yet found, so that share is taken to be this much lower."""
+    error_steps: int = 100_000
+    """For the same reason it may rise only by one part in this many for each step seen."""
+    errors_while_searching: float = 0.01
+    """The least share while look-alikes are being separated, which lets the sampler cross between labellings."""
+    faint_errors: float = 0.02
+    """With fewer wrong symbols than this, an unknown symbol is a new state for certain."""
+
+    # Transitions
+    new_edge_targets: float = 16.0
+    """Where states have places, the sampler takes a new edge to end at one of this many, however large the world."""
+    mixture_rounds: int = 8
+    mixture_rows: int = 1024
+    """Rounds of EM for the mixture's two weights, and about the most rows that it reads. Both are plenty."""
+
+    # The replay buffer
+    buffer_steps: int = 2**18
+    buffer_values: int = 2**22
+    """Its length at first, unless wide rows would then pass this many values (32 MB)."""
+    longest_buffer: int = 2**22
+    steps_per_node: int = 64
+    """It is lengthened to hold this many, so that labels are right before they leave it."""
+    block: int = 256
+    """New steps are labelled once this many wait, which spreads Python's overhead thinly."""
+    block_per_stream: int = 8
+    """Each stream must have this many in a block, for its labels to have some hindsight."""
+
+    # Gibbs sampling
+    beam: int = 64
+    """The most states in a belief while sampling."""
+    context: int = 8
+    """Labelled steps that are drawn again with the new ones that follow them, which now give them hindsight."""
+    held_out_visits: float = 32.0
+    """With more visits, one observation hardly moves a state's mean, and need not be left out."""
+    tempered_share: float = 0.1
+    """The share of steps that are tempered while look-alikes are being separated."""
+    recent_steps: int = 8192
+    recent_share: float = 0.4
+    """In a long buffer, this share of the stretches is followed by one among the latest steps, where changes are."""
+
+    # Births and ids
+    novel_nll: float = 11.0
+    """An observation whose nll at every node is this, and 1 more for each axis, shows a new state for certain."""
+    tail_margin: float = 3.0
+    """The noise's tail grows with the root of the axes. A birth pays this per unit of that root past `few_axes`."""
+    tail_margin_while_hiding: float = 0.9
+    """Less while the nodes hide states that only births would find."""
+    continuum_birth_nll: float = 4.0
+    """A birth pays this many typical residuals per axis in a continuum, which should grow by splits."""
+    trial_visits: float = 4.0
+    """After these, a node that stands apart gets an id. A look-alike needs twice as many."""
+    apart_nll: float = 1.5
+    """A node stands apart if its mean has this nll at every established node."""
+
+    # Merges
+    node_worth: float = 3.0
+    edge_worth: float = 0.6
+    """What a merge may lose: for the node saved, and for each of its uncertain edges."""
+    stale_worth: float = 15.0
+    """More for an old node among settled symbols. Evidence for a true one has grown since its split; luck has not."""
+    young_reviews: int = 8
+    """A node is tested for a merge at each of its first reviews, and after them it is old."""
+    merge_period: int = 4
+    """An old node is tested once in so many reviews."""
+    merge_hindsight: int = 3
+    merge_foresight: int = 18
+    """The most steps replayed before and after a visit. Beliefs seldom remember a difference for longer."""
+    merge_samples: int = 32
+    """The most visits replayed of each node."""
+    lopsided: float = 8.0
+    """A partner with so many times the visits is not replayed: it would add much noise and little loss."""
+    sketch_depth: int = 3
+    """Partners are found by what they show and expect for this many steps."""
+    rare_weight: float = 2.0
+    """Visits added to each node when a map must shrink. A rare place stands for more than was seen of it."""
+    full_reviews: int = 20
+    """Reviews for which a map counts as full after it had to shrink."""
+    price_fading: float = 0.9
+    """The loss of the dearest forced merge, which a split must beat, fades by this factor at each review."""
+
+    # Splits
+    split_sample: int = 8192
+    """A split is judged on at most this many visits, which bounds the wait for one."""
+    split_rounds: int = 6
+    """Rounds of power iteration, and then of EM. Gibbs sampling does the rest."""
+    young_gain: float = 2.5
+    settled_gain: float = 6.0
+    """The held-out gain that a split needs. An old node has been tested often, so chance must be ruled out further."""
+    split_youth: int = 12
+    """The reviews for which a node needs only the first."""
+    certain_gain: float = 8.0
+    """A gain that chance does not give. Only such a split keeps the search for look-alikes going."""
+    shelter: int = 3
+    """Reviews that a new part has to find its place before it can be merged back."""
+    head_start: int = 4
+    """A node that had most of its visits lately may hide a new place: it is examined so many reviews sooner."""
+
+    # Forgetting
+    change_evidence: float = 12.0
+    """By which two regimes must beat one, on top of one nat for each outcome. Every row is tested at every review."""
+    change_window: int = 512
+    """The latest visits among which a change is sought."""
+
+    # Proposals made of clones
+    first_proposal: int = 49_152
+    """Steps that splits have to themselves. On fewer, a proposal would only learn the buffer by heart."""
+    puzzling_share: float = 0.85
+    """A first proposal is made if fewer than this share of the transitions take the usual edge of their row."""
+    winning_lead: float = 0.001
+    """The held-out lead per step with which a proposal is adopted, and earns another."""
+    proposal_rest: int = 2048
+    """Steps between an adoption and the next proposal, in which the sampler tidies the labels."""
+    last_proposals: int = 3
+    """The most that `fit` tries after its last step."""
+    vouched_visits: int = 64
+    """An adopted node with these is not merged: it differs by less than the merge test can see."""
+    changed_share: float = 0.1
+    """So many outdated rows for each such node mean that the world has changed, and end that protection."""
+    max_bundles: int = 32
+    max_blocks: int = 1024
+    """The most bundles of clones, and blocks of edges under all actions, which bounds a step at about 200 µs."""
+    alike_nll: float = 2.0
+    blur_nll: float = 0.1
+    """The nll of a node's mean at its group's emission: the most for any node, and the most on average."""
+    rare_node: float = 5e-4
+    rare_link: float = 2e-3
+    """Shares of all visits, and of a group's transitions, that are too small to be given clones and blocks."""
+    minibatch: int = 4096
+    held_out_steps: int = 256
+    run_in: int = 64
+    """Steps in one update; those at its end that teach nothing; those before them that set the belief for a score."""
+    shortest_run: int = 8
+    """The least mean length of the runs that a score rests on."""
+    clone_worth: float = 10.0
+    """What a merge of two clones may lose over the whole buffer."""
+    clone_pseudocount: float = 1e-7
+    """A count on every edge, from which an unused clone can come back."""
+    clone_leak: float = 1e-8
+    """The chance of any clone after any other, which keeps every observation possible."""
+    negligible_nll: float = 7.0
+    faint_bundle: float = 1e-3
+    """A bundle is not followed if its nll exceeds the lowest by the first, or its share of the belief is the second."""
+    exploring_rate: float = 0.6
+    merging_rate: float = 0.15
+    """The weight of one minibatch in the counts. A high one jolts a proposal out of poor optima."""
+    most_sweeps: int = 40
+    idle_sweeps: int = 4
+    sweep_progress: float = 1e-3
+    """Exploring ends after so many sweeps, or so many in a row that gain less than this held out, per step."""
+    merging_sweeps: int = 3
+    few_merges: int = 8
+    """Merging ends after so many sweeps that find no more merges than this."""
+
+    # The schedule
+    settled_effort: float = 60.0
+    young_effort: float = 500.0
+    youth: float = 5000.0
+    """Effort per new step: always, and on top of that at first, falling to half after so many steps."""
+    mature_visits: float = 90.0
+    """With these for an average node, replay changes few labels, and the settled effort is enough."""
+    separating_effort: float = 200.0
+    """While splits find look-alikes, on top of three times the above: new parts need sweeps to find their places."""
+    tangled_effort: float = 2000.0
+    """In place of that for a small map whose nodes overlap, where each sweep gains little."""
+    eager_effort: float = 1600.0
+    """Further effort for a caller to whom steps are dearer than time."""
+    cloning_effort: float = 10_000.0
+    """Effort per new step for a proposal, so that it ends long before the data have doubled."""
+    settling_effort: float = 3e8
+    """The most that `fit` spends on settling a short buffer: some seconds. A long one gets a third."""
+    calm_reviews: int = 4
+    """Settling ends after so many reviews in a row that separate no look-alikes."""
+    stall_effort: float = 4e5
+    """The most that the merges of one review spend in a small map, since a step has to wait for them."""
+    most_debt: float = 1e5
+    """Effort spent beyond the allowance is taken from later replay, up to this much."""
+    distinct: float = 4.5
+    apart: float = 2.4
+    close: float = 2.1
+    overlapping: float = 1.7
+    coinciding: float = 0.5
+    """Spacings at which labels are: certain; right once well visited; slow to settle; tangled; by context alone."""
+    aliased_tempering: float = 0.3
+    aliased_tolerance: float = 0.03
+    """Where nodes coincide: the chance of a leap at a tempered step, and what a merge may lose for each visit."""
+    noisy_tempering: float = 0.03
+    noisy_tolerance: float = 0.005
+    """The same among noisy neighbours, where many leaps would leave patterns that splits take for states."""
+    patience: int = 60
+    """The most reviews for which look-alikes are sought after the last was found."""
+    solved_share: float = 0.98
+    """With this share of the transitions foreseen, that patience runs out three times as fast."""
+    short_buffer: int = 40_000
+    small_map: int = 256
+    """Sweeps are cheap up to about so many steps and nodes, so that is when most of a search is done."""
+    review_gap: int = 8192
+    """A review follows a sweep, a doubling of the data, or this many new steps (more in a long buffer)."""
+
+    def nodes_supported_by(self, visits: float) -> int:
+        """A continuum would take any number of nodes, so leave each enough visits, and more as the data grow."""
+        return 64 + int(min(visits / 16, 8 * math.sqrt(visits)))
+
+
+SETTINGS = Settings()

@@ -1,0 +1,122 @@
+"""The learner's counts as probabilities, by id. A node on trial is counted with the node that it answers to."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.learners.growing.sampler import Sampler
+from tnt_gym.model.dynamics import Outcomes
+from tnt_gym.model.emissions import Block, gaussian, symbols
+from tnt_gym.model.transitions import mixture
+
+
+class Experience(NamedTuple):
+    """Every transition seen, one entry for each (source id, action code, target id), in that order."""
+
+    sources: IntArray
+    moves: IntArray
+    """The codes of the actions."""
+    targets: IntArray
+    counts: FloatArray
+    rewards: FloatArray
+    """Their sum."""
+    endings: FloatArray
+    """How many of them terminated the episode."""
+
+
+def _experience(sampler: Sampler, n_ids: int) -> Experience:
+    ends, amounts = sampler.edges()
+    ends[:, ::2] = sampler.net.nodes["id"][ends[:, ::2]]
+    shape = (n_ids, sampler.net.transitions.n_actions, n_ids)
+    keys, places = np.unique(np.ravel_multi_index(tuple(ends.T), shape), return_inverse=True)
+    sources, actions, targets = np.unravel_index(keys, shape)
+    counts, rewards, endings = (np.bincount(places, column, len(keys)).astype(float) for column in amounts.T)
+    return Experience(sources, actions, targets, counts, rewards, endings)
+
+
+class Estimate:
+    """The parts of a `POMDP`, good until the sampler next changes. States are the established nodes in order of id."""
+
+    def __init__(self, sampler: Sampler) -> None:
+        slots, nodes = sampler.established, sampler.net.nodes
+        self._sampler, self._slots = sampler, slots[np.argsort(nodes["id"][slots])]
+        self.ids = nodes["id"][self._slots]
+        self._n_ids, n = max(sampler.ids.n_used, 1), len(slots)
+        self._states = np.zeros(self._n_ids, np.int64)
+        self._states[self.ids] = np.arange(n)
+        self.seen = seen = _experience(sampler, self._n_ids)
+        self._sources, targets = self._states[seen.sources], self._states[seen.targets]
+        self._left = np.bincount(self._sources, seen.counts, n)
+        self.terminal = (self._left == 0) & (np.bincount(targets, seen.endings, n) > 0)
+        # The edges under any action, and a loop at each node that was never left.
+        keys = np.append(self._sources * n + targets, np.flatnonzero(self._left == 0) * (n + 1))
+        self._keys, places = np.unique(keys, return_inverse=True)
+        self._edges, (self._from, self._to) = places[: len(targets)], np.divmod(self._keys, max(n, 1))
+        self._pooled = [np.bincount(self._edges, column, len(self._keys)) for column in seen[3:]]
+
+    def outcomes(self, action: int) -> Outcomes:
+        """Each edge has its mean reward and ending: under this action if it was seen there, and else under all."""
+        chosen, pooled = self.seen.moves == action, self._pooled
+        own = [np.bincount(self._edges[chosen], column[chosen], len(self._keys)) for column in self.seen[3:]]
+        counts, *sums = (np.where(own[0] > 0, each, anyhow) for each, anyhow in zip(own, pooled, strict=True))
+        rewards, endings = (column / np.maximum(counts, 1.0) for column in sums)
+        sources, targets, chances = self._from, self._to, self._chances(own[0])
+        if self._tilt is not None:
+            matrix = csr_array((chances, (self.ids[sources], self.ids[targets])), shape=(self._n_ids,) * 2)
+            tilted = self._tilt(action, matrix).tocoo()
+            sources, targets = self._states[tilted.row], self._states[tilted.col]
+            keys = sources * len(self.ids) + targets
+            places = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
+            rewards, endings = (  # an edge that the tilt added gets its row's mean
+                np.where(self._keys[places] == keys, each[places], np.bincount(self._from, chances * each)[sources])
+                for each in (rewards, endings)
+            )
+            chances = tilted.data
+        split = chances[:, None] * np.abs(np.clip(endings, 0.0, 1.0)[:, None] - (1.0, 0.0))
+        edges, terminated = np.nonzero(split)
+        return Outcomes(sources[edges], targets[edges], rewards[edges], terminated > 0, split[edges, terminated])
+
+    def leap(self) -> float:
+        """Return the chance of an edge never seen before, on average over the steps seen."""
+        table = self._sampler.net.transitions
+        rows = self._sources * table.n_actions + self.seen.moves
+        totals = np.bincount(rows, self.seen.counts)[rows]
+        unseen = mixture(totals, self._left[self._sources], table.usual_share, table.pooled_share)[2]
+        return float(((unseen * self.seen.counts).sum() + 0.5) / (self._left.sum() + 1.0))
+
+    def start(self) -> FloatArray:
+        net = self._sampler.net
+        live = net.nodes[net.nodes["live"]]
+        starts = live["starts"] + net.start_pseudocount * (live["visits"] + 1.0) / (net.visits + net.n_live)
+        return np.bincount(self._states[live["id"]], starts, len(self.ids)) / starts.sum()
+
+    def emissions(self) -> dict[str, Block]:
+        sampler, tables, blocks = self._sampler, self._sampler.net.emissions, dict[str, Block]()
+        if tables.gaussian.n_numbers:
+            means = sampler.sums[self._slots] / sampler.net.nodes["visits"][self._slots, None]
+            blocks["gaussian"] = gaussian.block_of(tables.gaussian, means)
+        if len(tables.symbols.sizes):
+            blocks["symbols"] = symbols.block_of(tables.symbols, self._slots)
+        return blocks
+
+    def _chances(self, own: Any) -> FloatArray:
+        """Return the probability of each edge under an action that took it `own` times, given that it does not leap."""
+        table, sources, n = self._sampler.net.transitions, self._from, len(self.ids)
+        weights = mixture(np.bincount(sources, own, n), self._left, table.usual_share, table.pooled_share)
+        chances = weights[0][sources] * own + weights[2][sources] * np.maximum(self._pooled[0], 1.0)
+        firsts = np.searchsorted(sources, np.arange(n))
+        commonest = np.flatnonzero(own == np.maximum.reduceat(own, firsts)[sources])
+        chances[commonest[np.searchsorted(commonest, firsts)]] += weights[1]
+        return chances / np.bincount(sources, chances, n)[sources]
+
+    @cached_property
+    def _tilt(self) -> Any:
+        sampler, tables = self._sampler, self._sampler.net.emissions
+        if not (sampler.is_continuous and tables.gaussian.n_axes) or len(tables.symbols.sizes):
+            return None
+        from tnt_gym.learners.growing.continuum import Tilt  # SciPy's spatial package is slow to import
+
+        return Tilt(sampler, self._n_ids)

@@ -1,0 +1,245 @@
+"""Numbers: a Gaussian around each state's mean, with one covariance for all states.
+
+The table works in whitened coordinates, where that noise is standard. States differ along the first `n_axes` of them.
+The others, the *background*, are the same for every state, so they matter to the likelihood but not to the belief.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from tnt_gym._compiled.kernels import FAST
+from tnt_gym._compiled.structs import Struct, array, struct
+from tnt_gym._compiled.subroutines import inline, subroutine
+from tnt_gym.arrays import FloatArray, IntArray, extended
+from tnt_gym.encoding.observations import ObservationCodec
+from tnt_gym.model.probabilities import frozen
+
+LEADING_AXES = 8
+"""A search of all states reads this many axes, and the others only at the states that are still in the running."""
+FARTHEST = 1e7
+"""Coordinates are clipped to this many standard deviations, so that every log-likelihood is finite."""
+_SAME = 1e-5  # means that differ by fewer standard deviations along an axis agree on it
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian:
+    """The numbers of an observation in state s are N(`means[s]`, `covariance`)."""
+
+    means: FloatArray
+    """(states, numbers)"""
+    covariance: FloatArray
+    """(numbers, numbers)"""
+    adapts: bool = False
+    """Whether the filter scales the noise, within an episode, once the residuals clearly differ from it."""
+
+    def __post_init__(self) -> None:
+        means = frozen("means", self.means, np.float64, (None, None))
+        covariance = frozen("covariance", self.covariance, np.float64, (means.shape[1],) * 2)
+        vars(self).update(means=means, covariance=covariance, adapts=bool(self.adapts))
+        self._factors()
+
+    def check(self, n_states: int, n_actions: int, codec: ObservationCodec) -> None:
+        """Raise `ValueError` unless the block fits a model."""
+        if self.means.shape != (n_states, codec.n_numbers):
+            raise ValueError(f"means must have shape {(n_states, codec.n_numbers)}, not {self.means.shape}")
+
+    def sample(self, states: IntArray, actions: IntArray, rng: np.random.Generator) -> FloatArray:
+        """Draw the numbers of a row for each state."""
+        return self.means[states] + rng.standard_normal((len(states), len(self.covariance))) @ self._factors()[1].T
+
+    def squared_distances(self, numbers: FloatArray) -> FloatArray:
+        """Return the squared Mahalanobis distance of one observation's numbers from each state's mean."""
+        return (np.clip((numbers - self.means) @ self._factors()[0].T, -1e100, 1e100) ** 2).sum(axis=1)
+
+    def arrays(self) -> dict[str, Any]:
+        """Return the block as named arrays, for `from_arrays`."""
+        return {name: np.asarray(value) for name, value in vars(self).items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Any]) -> Self:
+        return cls(**arrays)
+
+    def table(self) -> "GaussianTable":
+        """Return the layout for compiled code, with the axes along which the means differ most first."""
+        origin, whitening = np.median(self.means, axis=0), self._factors()[0]
+        centres = np.clip((self.means - origin) @ whitening.T, -FARTHEST, FARTHEST)
+        spreads, turn = np.linalg.svd(np.linalg.qr(centres, mode="r"))[1:]
+        n_axes = int(np.count_nonzero(spreads > _SAME * math.sqrt(len(centres))))
+        if len(origin) > LEADING_AXES or n_axes < len(origin):
+            whitening, centres = turn @ whitening, centres @ turn.T
+        table = empty_table(len(origin), n_axes)
+        make_room(table, len(centres))
+        set_whitening(table, origin, whitening[:n_axes], origin, whitening[n_axes:])
+        table.centres[:], table.sharpness[:], table.adapts = centres[:, :n_axes], 0.5, self.adapts
+        table.leading[:, : len(centres)] = table.centres.T[:LEADING_AXES]
+        return table
+
+    def _factors(self) -> tuple[FloatArray, FloatArray]:
+        """Return the matrix that whitens the noise, and its inverse. Units of very different sizes do no harm."""
+        scales = np.sqrt(np.abs(np.diag(self.covariance)))
+        if scales.all():
+            correlations = self.covariance / scales / scales[:, None]
+            variances, axes = np.linalg.eigh(correlations)
+            if variances[0] > -1e-12 and np.allclose(correlations, correlations.T):
+                roots = np.sqrt(np.maximum(variances, 1e-15))
+                return (axes / roots).T / scales, scales[:, None] * axes * roots
+        raise ValueError("covariance must be symmetric and positive definite")
+
+
+@struct
+class GaussianTable(Struct):
+    n_numbers: int
+    n_axes: int
+    adapts: bool
+    typical_residual: float
+    """The mean squared residual along an axis. It is 1 unless the whitening is sharper than the noise."""
+    log_normaliser: float
+    whitening: FloatArray = array(np.float64, 2)
+    """(1 + most axes, numbers): the origin, then the axes."""
+    background: FloatArray = array(np.float64, 2)
+    """(1 + numbers, numbers): the mean, then the `n_numbers - n_axes` other axes."""
+    centres: FloatArray = array(np.float32, 2)
+    """(slots, most axes): the whitened means, laid out for reading one."""
+    leading: FloatArray = array(np.float32, 2)
+    """(leading axes, at least slots): the same, laid out for a search of all."""
+    sharpness: FloatArray = array(np.float32)
+    """Per slot: half the precision."""
+
+
+def empty_table(n_numbers: int, most_axes: int) -> GaussianTable:
+    """Return a table with no slots and no axes."""
+    return GaussianTable(
+        n_numbers=n_numbers,
+        typical_residual=1.0,
+        whitening=np.zeros((1 + most_axes, n_numbers)),
+        background=np.zeros((1 + n_numbers, n_numbers)),
+        centres=np.zeros((0, most_axes), np.float32),
+        leading=np.zeros((min(most_axes, LEADING_AXES), 0), np.float32),
+    )
+
+
+def make_room(table: GaussianTable, n_slots: int) -> None:
+    """Lengthen the table to this many slots."""
+    table.centres, table.sharpness = extended(table.centres, n_slots), extended(table.sharpness, n_slots)
+    table.leading = extended(table.leading, n_slots | 16, axis=1)  # keeps the rows off one cache set
+
+
+def set_whitening(
+    table: GaussianTable, origin: FloatArray, axes: FloatArray, mean: FloatArray, others: FloatArray
+) -> None:
+    """Set the axes (rows) along which states differ, and the background. The centres must follow."""
+    table.n_axes, table.whitening[:], table.background[:] = len(axes), 0.0, 0.0
+    table.whitening[0], table.whitening[1 : 1 + len(axes)] = origin, axes
+    table.background[0], table.background[1 : 1 + len(others)] = mean, others
+    volume = float(np.linalg.slogdet(np.vstack((axes, others)))[1])
+    table.log_normaliser = 0.5 * len(origin) * math.log(2 * math.pi) - (volume if math.isfinite(volume) else 0.0)
+
+
+def axes_of(table: GaussianTable) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+    """Return what `set_whitening` was given."""
+    axes, others = table.whitening[1 : 1 + table.n_axes], table.background[1 : 1 + table.n_numbers - table.n_axes]
+    return table.whitening[0], axes, table.background[0], others
+
+
+def whitened(table: GaussianTable, numbers: FloatArray) -> FloatArray:
+    """Return the coordinates (count, axes) of rows of numbers. No BLAS threads wake."""
+    origin, axes, _, _ = axes_of(table)
+    return np.clip(np.einsum("af,nf->na", axes, numbers - origin), -FARTHEST, FARTHEST)
+
+
+def block_of(table: GaussianTable, means: FloatArray) -> Gaussian:
+    """Return the table's noise around these means, less any differences between them in the background."""
+    _, axes, mean, others = axes_of(table)
+    colouring = np.linalg.inv(np.vstack((axes, others)))
+    means = means - (means - mean) @ others.T @ colouring[:, len(axes) :].T
+    return Gaussian(means, colouring @ colouring.T, table.adapts)
+
+
+@subroutine(fastmath=FAST)
+def _coordinate(whitening: FloatArray, axis: int, numbers: FloatArray, weight: float) -> float:
+    total = 0.0
+    for feature in range(whitening.shape[1]):
+        total += whitening[1 + axis, feature] * (weight * numbers[feature] - whitening[0, feature])
+    return min(max(total, -FARTHEST), FARTHEST)
+
+
+@inline
+def whiten(table: GaussianTable, numbers: FloatArray, weight: float, coordinates: FloatArray) -> None:
+    """Fill `coordinates` with those of `weight * numbers`."""
+    for axis in range(table.n_axes):
+        coordinates[axis] = _coordinate(table.whitening, axis, numbers, weight)
+
+
+@inline(fastmath=FAST)
+def squared_distance(table: GaussianTable, slot: int, coordinates: FloatArray) -> np.float32:
+    """Return the squared distance from a state's mean, in units of the noise."""
+    total = np.float32(0.0)
+    for axis in range(table.n_axes):
+        gap = table.centres[np.uint64(slot), axis] - coordinates[axis]
+        total += gap * gap
+    return total
+
+
+@inline(fastmath=FAST)
+def nll(table: GaussianTable, slot: int, coordinates: FloatArray, precision: float) -> float:
+    """Return the part of the negative log-likelihood that depends on the state. `precision` scales the noise's."""
+    return precision * table.sharpness[slot] * squared_distance(table, slot, coordinates)
+
+
+@inline(fastmath=FAST)
+def shared_nll(table: GaussianTable, numbers: FloatArray, precision: float) -> float:
+    """Return the rest of it: the normaliser, and the background."""
+    total = table.log_normaliser
+    for axis in range(table.n_numbers - table.n_axes):
+        total += 0.5 * _coordinate(table.background, axis, numbers, 1.0) ** 2
+    return total if precision == 1.0 else total - 0.5 * table.n_axes * math.log(precision)
+
+
+@inline(fastmath=FAST)
+def bound_all(table: GaussianTable, coordinates: FloatArray, precision: float, nlls: FloatArray) -> None:
+    """Fill `nlls` with `nll` for as many slots, less the part of any axes past the leading ones."""
+    leading, n_axes = table.leading, min(table.n_axes, LEADING_AXES)
+    for slot in range(len(nlls)):
+        nlls[slot] = 0.0
+    for axis in range(0, n_axes - 3, 4):  # four at a time spares most loads and stores of `nlls`
+        w, x, y, z = coordinates[axis], coordinates[axis + 1], coordinates[axis + 2], coordinates[axis + 3]
+        for slot in range(len(nlls)):
+            a, b = leading[axis, slot] - w, leading[axis + 1, slot] - x
+            c, d = leading[axis + 2, slot] - y, leading[axis + 3, slot] - z
+            nlls[slot] += a * a + b * b + c * c + d * d
+    for axis in range(n_axes & ~3, n_axes):
+        value = coordinates[axis]
+        for slot in range(len(nlls)):
+            gap = leading[axis, slot] - value
+            nlls[slot] += gap * gap
+    for slot in range(len(nlls)):
+        nlls[slot] *= table.sharpness[slot] * np.float32(precision)
+
+
+@inline
+def place(table: GaussianTable, slot: int, coordinates: FloatArray, n_samples: float) -> float:
+    """Set a state's mean, known from so many samples. Its next observation has 1 + 1/n times the variance of the noise.
+
+    Return what that adds to its negative log-likelihood.
+    """
+    for axis in range(table.n_axes):
+        table.centres[slot, axis] = coordinates[axis]
+    for axis in range(min(table.n_axes, LEADING_AXES)):
+        table.leading[axis, slot] = coordinates[axis]
+    table.sharpness[slot] = 0.5 * n_samples / (n_samples + 1.0)
+    return 0.5 * table.n_axes * math.log1p(1.0 / n_samples)
+
+
+@inline
+def centre_of(table: GaussianTable, slot: int) -> FloatArray:
+    """Return a view of a state's whitened mean."""
+    return table.centres[slot]
+
+
+@inline(fastmath=FAST)
+def residual(table: GaussianTable, slot: int, coordinates: FloatArray) -> float:
+    """Return the squared distance from a state's mean, in units of that state's own variance."""
+    return 2.0 * table.sharpness[slot] * squared_distance(table, slot, coordinates)

@@ -1,0 +1,93 @@
+"""The tables of all blocks together. The set is closed, since compiled code has no cheap dispatch.
+
+An *nll* is a negative log-likelihood, less the part that all states share (`shared_nll`).
+"""
+
+import numpy as np
+
+from tnt_gym._compiled.kernels import FAST
+from tnt_gym._compiled.structs import Struct, array, struct
+from tnt_gym._compiled.subroutines import inline, subroutine
+from tnt_gym.arrays import FloatArray, extended
+from tnt_gym.model.emissions import categorical, gaussian, symbols
+from tnt_gym.model.emissions.categorical import CategoricalTable
+from tnt_gym.model.emissions.gaussian import GaussianTable
+from tnt_gym.model.emissions.symbols import IMPOSSIBLE, SymbolTable
+
+
+@struct
+class Emissions(Struct):
+    gaussian: GaussianTable
+    symbols: SymbolTable
+    categorical: CategoricalTable
+    offsets: FloatArray = array(np.float32)
+    """Per slot: what it adds to the nll of any observation. A free slot has `IMPOSSIBLE`."""
+
+
+@struct
+class Point(Struct):
+    """An observation as the blocks read it."""
+
+    symbol: int
+    first_row: int
+    coordinates: FloatArray = array(np.float32)
+    symbols: FloatArray = array(np.float32)
+
+
+def point_for(emissions: Emissions) -> Point:
+    """Return room for one point."""
+    n_axes, n_factors = emissions.gaussian.centres.shape[1], len(emissions.symbols.sizes)
+    return Point(coordinates=np.zeros(n_axes, np.float32), symbols=np.zeros(n_factors, np.float32))
+
+
+def make_room(emissions: Emissions, n_slots: int) -> None:
+    """Add free slots, up to this many in all."""
+    gaussian.make_room(emissions.gaussian, n_slots)
+    symbols.make_room(emissions.symbols, n_slots)
+    emissions.offsets = extended(emissions.offsets, n_slots, fill=IMPOSSIBLE)
+
+
+@subroutine
+def to_point(emissions: Emissions, row: FloatArray, action: int, point: Point) -> None:
+    """Fill `point` from an encoded observation and the action that led to it."""
+    gaussian.whiten(emissions.gaussian, row, 1.0, point.coordinates)
+    for factor in range(len(point.symbols)):
+        point.symbols[factor] = row[emissions.gaussian.n_numbers + factor]
+    if emissions.categorical.in_use:
+        point.symbol, point.first_row = categorical.locate(emissions.categorical, row, action)
+
+
+@inline(fastmath=FAST)
+def nll_at(emissions: Emissions, slot: int, point: Point, precision: float) -> float:
+    """Return the nll of a point in one state. `precision` scales that of the numbers' noise."""
+    total = gaussian.nll(emissions.gaussian, slot, point.coordinates, precision) + emissions.offsets[slot]
+    if emissions.categorical.in_use:
+        total += categorical.nll(emissions.categorical, slot, point.symbol, point.first_row)
+    return total + symbols.nll(emissions.symbols, slot, point.symbols)
+
+
+@inline
+def shared_nll(emissions: Emissions, row: FloatArray, precision: float) -> float:
+    """Return the part of an encoded observation's negative log-likelihood that is the same in every state."""
+    return gaussian.shared_nll(emissions.gaussian, row, precision) + emissions.symbols.log_normaliser
+
+
+@inline(fastmath=FAST)
+def bound_all(emissions: Emissions, point: Point, precision: float, nlls: FloatArray) -> None:
+    """Fill `nlls` with `nll_at` for as many slots, less the part of any axes past the leading ones."""
+    gaussian.bound_all(emissions.gaussian, point.coordinates, precision, nlls)
+    for slot in range(len(nlls)):
+        nlls[slot] += emissions.offsets[slot]
+    symbols.add_to_all(emissions.symbols, point.symbols, nlls)
+    for slot in range(len(nlls) if emissions.categorical.in_use else 0):
+        nlls[slot] += categorical.nll(emissions.categorical, slot, point.symbol, point.first_row)
+
+
+@subroutine
+def typical_point(emissions: Emissions, slot: int, point: Point) -> None:
+    """Fill `point` with a state's mean and its own symbols."""
+    centre = gaussian.centre_of(emissions.gaussian, slot)
+    for axis in range(emissions.gaussian.n_axes):
+        point.coordinates[axis] = centre[axis]
+    for factor in range(len(point.symbols)):
+        point.symbols[factor] = symbols.symbol_of(emissions.symbols, slot, factor)

@@ -1,0 +1,234 @@
+"""The model that learners produce, and that filters, planners, plots and envs consume."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from gymnasium import Space, spaces
+from gymnasium.vector.utils import concatenate, create_empty_array
+from scipy.sparse import csr_array
+
+from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.checks import real_number, whole_number
+from tnt_gym.model.base import StateModel
+from tnt_gym.model.dynamics import Dynamics, Outcomes, roll_out
+from tnt_gym.model.emissions import BLOCKS, Block
+from tnt_gym.model.probabilities import ROUNDING, check_sums, frozen
+from tnt_gym.model.recording import Walk
+from tnt_gym.model.steps import MAX_REWARD, START, Steps
+from tnt_gym.storage.archive import part_of, take
+
+if TYPE_CHECKING:
+    from tnt_gym.inference.exact import ExactFilter
+
+
+class POMDP(StateModel):
+    """A frozen, partially observable Markov decision process. Each step has the probability
+
+        P(s′, reward, ending | s, action) · P(observation | s′, action)
+
+    Arrays are indexed by state, and cannot be changed. `filter`, `smooth` and `beliefs` speak of `ids`.
+
+    Args:
+        outcomes: The first factor, for each action's code.
+        start: P(state) at the start of an episode.
+        emissions: The second factor, as blocks of `tnt_gym.model.emissions` by name: a "gaussian" for the numbers of an
+            observation, and "symbols" or a "categorical" for its symbols.
+        discount: From 0 to 1, if the model has one.
+        leap: The chance of a jump to any state, in place of an outcome.
+        ids: The node id of each state. By default its index.
+        terminal: Flags the states that are entered only as an episode ends. The filter never leaves one.
+        exact_outcomes: Whether the rewards and endings of a recording are evidence of the state. They are not if an
+            outcome holds only a mean reward.
+
+    Attributes:
+        blocks: The same as `emissions`, in subclasses too.
+    """
+
+    def __init__(
+        self,
+        observation_space: Space[Any],
+        action_space: Space[Any] | None,
+        *,
+        outcomes: Sequence[Outcomes],
+        start: Any,
+        emissions: Mapping[str, Block],
+        discount: float | None = None,
+        leap: float = 0.0,
+        ids: Any = None,
+        terminal: Any = None,
+        exact_outcomes: bool = True,
+    ) -> None:
+        super().__init__(observation_space, action_space)
+        self.start: FloatArray = frozen("start", start, np.float64, (None,), 0, 1 + ROUNDING)
+        if not abs(self.start.sum() - 1.0) <= ROUNDING:
+            raise ValueError(f"start must sum to 1, not {self.start.sum():.8g}")
+        self.n_states = n = len(self.start)
+        self.ids: IntArray = frozen("ids", np.arange(n) if ids is None else ids, np.int64, (n,), 0, 2**31 - 2)
+        self.terminal = frozen("terminal", np.zeros(n, bool) if terminal is None else terminal, bool, (n,))
+        self.discount = None if discount is None else real_number("discount", discount, 0, 1)
+        self.leap, self.exact_outcomes = real_number("leap", leap, 0, 1 - ROUNDING), bool(exact_outcomes)
+        if len(outcomes) != self.actions.n:
+            raise ValueError(f"there are {self.actions.n} actions, and outcomes for {len(outcomes)}")
+        self._outcomes = tuple(_checked(Outcomes(*each), n, code) for code, each in enumerate(outcomes))
+        self._blocks = self._checked_blocks(emissions)
+        self._frozen = True
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_frozen" in vars(self):
+            raise AttributeError(f"a POMDP is frozen, so {name} cannot be set")
+        vars(self)[name] = value
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_inference", "dynamics")}
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.n_states} states and {self.actions.n} actions>"
+
+    @property
+    def blocks(self) -> Mapping[str, Any]:
+        return MappingProxyType(self._blocks)
+
+    @property
+    def emissions(self) -> Any:
+        """P(observation | state, action), as blocks by name."""
+        return self.blocks
+
+    def outcomes(self, action: Any = None) -> Outcomes:
+        """Return the joint distribution of the next state, the reward and the ending."""
+        return self._outcomes[self._code(action)]
+
+    def outcomes_by_code(self, action: int) -> Outcomes:
+        """Return `outcomes` for the action with this code in `self.actions`."""
+        return self._outcomes[whole_number("an action's code", action, 0, self.actions.n - 1)]
+
+    def transitions_by_code(self, action: int) -> csr_array:
+        return self.outcomes_by_code(action).matrix(self.n_states)
+
+    @cached_property
+    def rewards(self) -> FloatArray:
+        """The mean reward (actions, states)."""
+        return self._means("rewards")
+
+    @cached_property
+    def endings(self) -> FloatArray:
+        """The chance that the episode terminates (actions, states)."""
+        return self._means("terminated")
+
+    @cached_property
+    def dynamics(self) -> Dynamics:
+        """The outcomes as compiled code draws them."""
+        return Dynamics.of(self._outcomes, self.start, self.leap)
+
+    def sample_rows(self, states: IntArray, actions: IntArray, rng: np.random.Generator) -> FloatArray:
+        """Draw an encoded observation for each state, given the code of the action that led to it, or `START`."""
+        columns = [self._blocks[name].sample(states, actions, rng) for name in BLOCKS if name in self._blocks]
+        if "categorical" in self._blocks:  # a row spells a symbol of a large alphabet in digits
+            columns = list(np.unravel_index(columns[0], self.observations.symbol_sizes.tolist()))
+        return np.column_stack(columns).astype(np.float64, copy=False)
+
+    def walk(self, steps: int, seed: int | None = None) -> Walk:
+        """Draw `steps` observations under random actions. The walk's `states` are indices, not ids."""
+        steps, rng = whole_number("steps", steps, 1), np.random.default_rng(seed)
+        codes = rng.integers(self.actions.n, size=steps)
+        states, starts = np.empty(steps, np.int64), np.empty(steps, bool)
+        roll_out(self.dynamics, codes, rng.random(steps), states, starts)
+        rows = self.sample_rows(states, np.where(starts, START, np.roll(codes, 1)), rng)
+        return Walk(self.observations.values_of(rows), self._actions_of(codes), starts, states)
+
+    def _actions_of(self, codes: IntArray) -> Any:
+        if isinstance(self.action_space, spaces.Discrete):
+            return codes + self.action_space.start
+        each = [self.actions.decode(code) for code in range(self.actions.n)]
+        batch: Any = create_empty_array(self.action_space, len(codes))
+        return concatenate(self.action_space, [each[code] for code in codes.tolist()], batch)
+
+    @cached_property
+    def _inference(self) -> ExactFilter:
+        from tnt_gym.inference.exact import ExactFilter  # the one import that points down the layers
+
+        return ExactFilter(self)
+
+    def _filter(self, steps: Steps) -> IntArray:
+        return self._inference.filter(steps)
+
+    def _smooth(self, steps: Steps) -> IntArray:
+        return self._inference.smooth(steps)
+
+    def _beliefs(self, steps: Steps, hindsight: bool) -> csr_array:
+        return self._inference.beliefs(steps, hindsight)
+
+    def _score(self, steps: Steps) -> float:
+        return self._inference.score(steps)
+
+    def _means(self, field: str) -> FloatArray:
+        means = [np.bincount(o.states, o.probabilities * getattr(o, field), self.n_states) for o in self._outcomes]
+        return frozen(field, means, np.float64, (None, None))
+
+    def _checked_blocks(self, emissions: Mapping[str, Block]) -> dict[str, Any]:
+        for name, block in emissions.items():
+            if not isinstance(block, BLOCKS.get(name, ())):
+                kinds = ", ".join(f"{known!r}: {kind.__name__}" for known, kind in BLOCKS.items())
+                raise ValueError(f"emissions may hold {{{kinds}}}, not {name!r}: {type(block).__name__}")
+            block.check(self.n_states, self.actions.n, self.observations)
+        found = "gaussian" in emissions, len(emissions.keys() - {"gaussian"})
+        if found != (self.observations.n_numbers > 0, min(len(self.observations.symbol_sizes), 1)):
+            raise ValueError(
+                f"emissions needs one block for the numbers of {self.observation_space}, one for its symbols"
+            )
+        return dict(emissions)
+
+    def _state(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        columns = zip(Outcomes._fields, zip(*self._outcomes, strict=True), strict=True)
+        arrays = {
+            **{name: getattr(self, name) for name in ("start", "ids", "terminal")},
+            "outcomes/counts": np.array([len(each.states) for each in self._outcomes], np.int64),
+            **{f"outcomes/{name}": np.concatenate(column) for name, column in columns},
+            **{f"{name}/{key}": value for name, block in self._blocks.items() for key, value in block.arrays().items()},
+        }
+        return {name: getattr(self, name) for name in _SETTINGS}, arrays
+
+    @classmethod
+    def _restore(
+        cls, observation_space: Space[Any], action_space: Space[Any], settings: dict[str, Any], arrays: dict[str, Any]
+    ) -> POMDP:
+        bounds = np.cumsum(take(arrays, "outcomes/counts", np.int64, (None,), 0, 2**31))[:-1]
+        columns = (np.split(arrays[f"outcomes/{name}"], bounds) for name in Outcomes._fields)
+        return POMDP(
+            observation_space,
+            action_space,
+            outcomes=[Outcomes(*each) for each in zip(*columns, strict=True)],
+            emissions={
+                name: kind.from_arrays(part) for name, kind in BLOCKS.items() if (part := part_of(arrays, name))
+            },
+            **{name: arrays[name] for name in ("start", "ids", "terminal")},
+            **{name: settings[name] for name in _SETTINGS if name in settings},
+        )
+
+
+_SETTINGS = ("discount", "leap", "exact_outcomes")
+
+
+def _checked(given: Outcomes, n_states: int, code: int) -> Outcomes:
+    """Return the outcomes of one action, sorted by state and without the impossible ones."""
+    shape, name = np.shape(given.states)[:1], f"the outcomes of action {code}"
+    kinds = (
+        (np.int64, 0, n_states - 1),
+        (np.int64, 0, n_states - 1),
+        (np.float64, -MAX_REWARD * 1.001, MAX_REWARD * 1.001),
+        (np.bool_, 0, 1),
+        (np.float64, 0, 1 + ROUNDING),
+    )
+    each = Outcomes._make(
+        frozen(f"{field} in {name}", column, dtype, shape or (None,), low, high)
+        for field, column, (dtype, low, high) in zip(Outcomes._fields, given, kinds, strict=True)
+    )
+    check_sums(name, np.bincount(each.states, each.probabilities, n_states))
+    if each.probabilities.all() and (each.states[1:] >= each.states[:-1]).all():
+        return each
+    order = np.argsort(each.states, kind="stable")
+    return _checked(Outcomes._make(column[order[each.probabilities[order] > 0]] for column in each), n_states, code)

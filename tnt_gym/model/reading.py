@@ -1,0 +1,142 @@
+"""Check a recording against a model's spaces, and encode it as `Steps`."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from tnt_gym.arrays import BoolArray, FloatArray, IntArray
+from tnt_gym.encoding.actions import ActionCodec
+from tnt_gym.encoding.containers import unlabelled, unmasked
+from tnt_gym.encoding.observations import ObservationCodec
+from tnt_gym.model.recording import Recording
+from tnt_gym.model.steps import MAX_REWARD, START, Steps
+
+
+def read_steps(recording: Recording, observations: ObservationCodec, actions: ActionCodec) -> Steps:
+    """Return the steps of a recording, whose fields may also be lists of episodes. Raise `ValueError` for a fault."""
+    try:
+        rows = _rows(observations, recording.observations)
+    except ValueError:
+        if not _holds_episodes(recording, observations):
+            raise
+        return _read_episodes(recording, observations, actions)
+    return _align(recording, rows, actions)
+
+
+def checked_rewards(rewards: Any) -> FloatArray:
+    """Return a flat array of rewards, or name the fault."""
+    array = np.asarray(unmasked("rewards", unlabelled(rewards), 1))
+    if array.ndim != 1 or array.dtype.kind not in "biuf":
+        raise ValueError(f"rewards must be one number for each step, not {array.dtype} of shape {array.shape}")
+    array = np.ascontiguousarray(array, np.float64)
+    if not (valid := np.abs(array) <= MAX_REWARD).all():
+        raise ValueError(f"a reward must be a number within ±{MAX_REWARD:.0e}, not {array[~valid][0]}")
+    return array
+
+
+def _rows(codec: ObservationCodec, observations: Any) -> FloatArray:
+    return codec.encode_many(_flat_as_column(codec.space, observations))
+
+
+def _flat_as_column(space: Space[Any], values: Any) -> Any:
+    """A flat series stands for a column where each value is one number in a `Box`."""
+    if not isinstance(space, spaces.Box) or space.shape != (1,):
+        return values
+    values = unlabelled(values)
+    if isinstance(values, list | tuple) and values and np.ndim(values[0]) == 0:
+        values = np.asarray(unmasked("a series", values, 1))
+    return values[:, None] if getattr(values, "ndim", 0) == 1 else values
+
+
+def _holds_episodes(recording: Recording, codec: ObservationCodec) -> bool:
+    """Tell a list of episodes from a list of observations that have the wrong shape."""
+    episodes = recording.observations
+    if not isinstance(episodes, list) or not episodes or recording.episode_starts is not None:
+        return False
+    try:
+        first = _rows(codec, episodes[0])
+        alike = all(len(episode) == len(first) for episode in episodes) and np.ndim(episodes[0]) == 1
+    except (TypeError, ValueError):
+        return False
+    return not (codec.width == 1 and alike and len(first) < len(episodes) > 1 and recording.actions is None)
+
+
+def _read_episodes(recording: Recording, observations: ObservationCodec, actions: ActionCodec) -> Steps:
+    count, given = len(recording.observations), {}
+    for name in ("actions", "rewards", "terminated"):
+        if (values := getattr(recording, name)) is not None:
+            if not hasattr(values, "__len__") or len(values) != count:
+                raise ValueError(f"observations is a list of {count} episodes, so {name} must be one too")
+            given[name] = unlabelled(values)
+    parts = []
+    for n, seen in enumerate(recording.observations):
+        try:
+            episode = Recording(seen, **{name: values[n] for name, values in given.items()})
+            parts.append(_align(episode, _rows(observations, seen), actions))
+        except ValueError as error:
+            raise ValueError(f"episode {n}: {error}") from error
+    firsts = np.cumsum([0] + [len(part.rows) for part in parts])
+    cut = [(p.cut_short[0] + first, *p.cut_short[1:]) for p, first in zip(parts, firsts, strict=False) if p.cut_short]
+    joined: Any = [
+        None if each[0] is None else np.concatenate(each) for each in zip(*(p[:4] for p in parts), strict=True)
+    ]
+    return Steps(*joined, tuple(map(np.concatenate, zip(*cut, strict=True))) or None)  # type: ignore[call-arg]
+
+
+def _align(recording: Recording, rows: FloatArray, codec: ActionCodec) -> Steps:
+    """Move each action, reward and ending from the observation before it to the one after."""
+    if not len(rows):
+        raise ValueError("observations is empty")
+    starts = np.zeros(len(rows), bool)
+    if recording.episode_starts is not None:
+        starts = _flags("episode_starts", recording.episode_starts)
+        if len(starts) != len(rows):
+            raise ValueError(f"episode_starts must hold one true or false for each of the {len(rows)} observations")
+    starts[0] = True
+    last = np.append(starts[1:], True)
+    if recording.actions is not None:
+        actions = _for_each_row("actions", codec.encode_many(_flat_as_column(codec.space, recording.actions)), last)
+    elif codec.n == 1:
+        actions = np.zeros(len(rows), np.int64)
+    else:
+        raise ValueError(f"actions is missing, and this model has {codec.n}. One made with no action space needs none")
+    rewards = terminated = cut_short = None
+    if recording.rewards is not None:
+        rewards = _for_each_row("rewards", checked_rewards(recording.rewards), last)
+    if recording.terminated is not None:
+        terminated = _for_each_row("terminated", _flags("terminated", recording.terminated), last)
+        if len(early := np.flatnonzero(terminated & ~last & ~np.append(last[1:], True))):
+            raise ValueError(
+                f"terminated[{early[0]}] is true, but the episode goes on: mark the next in episode_starts"
+            )
+        if len(cut := np.flatnonzero(terminated & last & (starts | ~np.roll(terminated, 1)))):
+            cut_short = cut, actions[cut], np.zeros(len(cut)) if rewards is None else rewards[cut]
+    return Steps(
+        rows,
+        np.where(starts, START, np.roll(actions, 1)),
+        None if rewards is None else np.where(starts, 0.0, np.roll(rewards, 1)),
+        None if terminated is None else np.roll(terminated, 1) & ~starts,
+        cut_short,
+    )
+
+
+def _flags(name: str, values: Any) -> BoolArray:
+    array = np.asarray(unmasked(name, unlabelled(values), 1))
+    if array.ndim != 1 or not (array.dtype == bool or np.isin(array, (0, 1)).all()):
+        raise ValueError(f"{name} must hold one true or false for each of the observations")
+    return array.astype(bool)
+
+
+def _for_each_row(name: str, values: IntArray | FloatArray | BoolArray, last: BoolArray) -> Any:
+    """Fill in the entries that may be left out: after the last row, or after the `last` row of each episode."""
+    if len(values) == len(last):
+        return values
+    full, within = np.zeros(len(last), values.dtype), len(last) - np.count_nonzero(last)
+    if len(values) not in (len(last) - 1, within):
+        shorter = f" (or {within}, with none after each episode)" if within < len(last) - 1 else ""
+        raise ValueError(
+            f"{len(last)} observations need {len(last) - 1} or {len(last)} {name}{shorter}, not {len(values)}"
+        )
+    full[slice(-1) if len(values) == len(last) - 1 else ~last] = values
+    return full

@@ -1,0 +1,110 @@
+"""Experience as arrays, in the forms in which users hold it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from gymnasium import Space, spaces
+from numpy.typing import NDArray
+
+from tnt_gym.arrays import BoolArray, IntArray
+from tnt_gym.encoding.containers import unlabelled, unmasked
+
+_PER_ACTION = ("actions", "rewards", "terminated")
+
+
+class Walk(NamedTuple):
+    """Random steps in a known world, with one entry a step in each field. `model.fit(*walk[:3])` learns from them."""
+
+    observations: NDArray[Any]
+    actions: IntArray
+    """`actions[t]` follows `observations[t]`. It has no effect at the end of an episode."""
+    episode_starts: BoolArray
+    states: IntArray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recording:
+    """Steps as arrays. All but `observations` are optional.
+
+    `actions[t]`, `rewards[t]` and `terminated[t]` follow `observations[t]`. Each may leave out its entry for the last
+    observation of the recording, or of every episode. `episode_starts[t]` is true where `observations[t]` came from a
+    reset. The model that is given a recording checks it.
+    """
+
+    observations: Any
+    actions: Any = None
+    episode_starts: Any = None
+    rewards: Any = None
+    terminated: Any = None
+    observation_space: Space[Any] | None = field(default=None, kw_only=True)
+    action_space: Space[Any] | None = field(default=None, kw_only=True)
+
+    @classmethod
+    def from_episodes(cls, episodes: Iterable[Any]) -> Self:
+        """Join episodes of any lengths, and infer the spaces: a `Discrete` for whole numbers, or else a `Box`.
+
+        An episode is an array of observations, a `Recording`, a tuple (observations, actions, rewards, terminated)
+        that may stop early, or a dict with such keys.
+        """
+        parts = [_columns(episode, f"episode {n}") for n, episode in enumerate(episodes)]
+        if not parts:
+            raise ValueError("there are no episodes")
+        if odd := [n for n, part in enumerate(parts) if part.keys() != parts[0].keys()]:
+            raise ValueError(f"episode {odd[0]} has {sorted(parts[odd[0]])}, but episode 0 has {sorted(parts[0])}")
+        joined = {name: _join(name, [part[name] for part in parts]) for name in parts[0]}
+        return cls(
+            **joined,
+            observation_space=_space_of(joined["observations"]),
+            action_space=_space_of(joined["actions"]) if "actions" in joined else None,
+        )
+
+
+def _columns(episode: Any, name: str) -> dict[str, NDArray[Any]]:
+    """Return an episode's arrays, each with an entry for every observation."""
+    if isinstance(episode, Recording):
+        episode = {key: getattr(episode, key) for key in ("observations", "episode_starts", *_PER_ACTION)}
+    elif isinstance(episode, Walk):
+        episode = dict(zip(Walk._fields[:3], episode, strict=False))
+    elif isinstance(episode, tuple) and 0 < len(episode) <= 4:
+        episode = dict(zip(("observations", *_PER_ACTION), episode, strict=False))
+    elif not isinstance(episode, Mapping):
+        episode = {"observations": episode}
+    if "observations" not in episode or episode.keys() - {"observations", "episode_starts", *_PER_ACTION}:
+        raise ValueError(f"{name} must have observations, and may have {', '.join(_PER_ACTION)}; not {list(episode)}")
+    columns = {key: _numbers(f"the {key} of {name}", values) for key, values in episode.items() if values is not None}
+    length = len(columns["observations"])
+    if not length:
+        raise ValueError(f"{name} is empty")
+    for key, values in columns.items():
+        if key in _PER_ACTION and len(values) == length - 1:  # any valid entry will do where the episode is over
+            last = values[-1:] if key == "actions" and len(values) else np.zeros((1, *values.shape[1:]), values.dtype)
+            columns[key] = np.concatenate((values, last)) if len(values) or values.ndim > 1 else np.zeros(1, bool)
+        elif len(values) != length:
+            raise ValueError(f"{name} has {length} observations, and {len(values)} {key}")
+    columns["episode_starts"] = np.append(True, columns.get("episode_starts", np.zeros(length, bool))[1:])
+    return columns
+
+
+def _numbers(name: str, values: Any) -> NDArray[Any]:
+    try:
+        array = np.asarray(unmasked(name, unlabelled(values), 4))
+    except ValueError as error:
+        raise ValueError(f"{name} do not form an array: {error}") from error
+    if array.dtype.kind not in "biuf" or not array.ndim:
+        raise ValueError(f"{name} must be an array of numbers. For other spaces, give the model a list of episodes")
+    return array
+
+
+def _join(name: str, arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    if len(shapes := {array.shape[1:] for array in arrays}) > 1:
+        raise ValueError(f"the {name} of the episodes differ in shape: {sorted(shapes)}")
+    return np.concatenate(arrays)
+
+
+def _space_of(values: NDArray[Any]) -> Space[Any]:
+    if values.dtype.kind == "f" or values.ndim > 1:
+        return spaces.Box(-np.inf, np.inf, values.shape[1:] or (1,), np.float64)
+    first = min(int(values.min()), 0)
+    return spaces.Discrete(int(values.max()) - first + 1, start=first)
