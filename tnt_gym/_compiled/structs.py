@@ -21,6 +21,8 @@ _SCALARS = {
     bool: (ctypes.c_bool, types.boolean),
     np.uint64: (ctypes.c_uint64, types.uint64),
 }
+_data_of = ctypes.c_void_p.from_address
+"""An array's first field after the object's header is its data, by NumPy's C API. `.ctypes` takes ten times as long."""
 
 
 class Struct(ctypes.Structure):
@@ -53,7 +55,7 @@ class _Reference:
     """A field whose value the instance's `__dict__` keeps alive. The struct holds its address, and any shape."""
 
     def __init__(self, kind: Any, ndim: int | None = None) -> None:
-        self.kind, self.ndim, self.name = kind, ndim, ""
+        self.kind, self.ndim, self.name, self.stored_as = kind, ndim, "", ""
         self.words = ctypes.c_int64 * (1 + (ndim or 0))
         self.numba_type = kind._numba_type_ if ndim is None else types.Array(numba.from_dtype(kind), ndim, "C")
 
@@ -63,16 +65,17 @@ class _Reference:
         return np.zeros((0,) * self.ndim, self.kind)
 
     def __set__(self, owner: Struct, value: Any) -> None:
-        if self.ndim is None:
-            fits, words = isinstance(value, self.kind), [ctypes.addressof(value)]
+        if self.ndim is None and isinstance(value, self.kind):
+            words = self.words(ctypes.addressof(value))
+        elif (
+            self.ndim is not None and value.dtype == self.kind and value.ndim == self.ndim and value.flags.c_contiguous
+        ):
+            words = self.words(_data_of(id(value) + object.__basicsize__).value or 0, *value.shape)
         else:
-            fits = value.dtype == self.kind and value.ndim == self.ndim and value.flags.c_contiguous
-            words = [value.ctypes.data, *value.shape]
-        if not fits:
             raise TypeError(f"{self.name} must be a {self.numba_type}")
-        before = vars(owner).get(self.name)  # noqa: F841 (stays alive until nothing points at it)
-        vars(owner)[self.name] = value
-        setattr(owner, f"_{self.name}", self.words(*words))
+        before = owner.__dict__.get(self.name)  # noqa: F841 (stays alive until nothing points at it)
+        owner.__dict__[self.name] = value
+        setattr(owner, self.stored_as, words)
 
 
 def array(dtype: DTypeLike, ndim: int = 1) -> Any:
@@ -95,6 +98,7 @@ def struct(kind: _Kind) -> _Kind:
         else:
             field = vars(kind).get(name) or _Reference(annotation)
             field.name, storage, numba_type, stored_as = name, field.words, field.numba_type, f"_{name}"
+            field.stored_as = stored_as
             setattr(kind, name, field)
         layout.append((stored_as, storage))
         kind._declared[name], numba_types[name] = field, (stored_as, numba_type)

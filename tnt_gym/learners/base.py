@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 MAX_NODES = 2**16
 MAX_DRAWN_SIZE = 2048
 """Larger observations, such as images, are laid out by their transitions alone."""
+_FLOAT, _INTEGER = np.dtype(np.float64), np.dtype(np.int64)
 
 
 class Tracker(ABC):
@@ -39,6 +40,7 @@ class Tracker(ABC):
     def __init__(self, model: Learner, n_streams: int) -> None:
         self._model, self._guard, self.n_streams = model, model._guard, whole_number("n_streams", n_streams, 1)
         self.row = np.zeros(model.observations.width)
+        self._shapes = (n_streams, len(self.row)), (n_streams,)
         self._no_outcomes = np.zeros(n_streams), np.zeros(n_streams, bool)
 
     @abstractmethod
@@ -73,19 +75,19 @@ class Tracker(ABC):
         self, rows: Any, actions: Any, rewards: Any, terminated: Any
     ) -> tuple[FloatArray, IntArray, FloatArray, BoolArray]:
         """Return a step of every stream as kernels take it, or name the fault."""
-        rows, actions, shape = np.ascontiguousarray(rows, np.float64), np.asarray(actions), (self.n_streams,)
-        if rows.shape != shape + self.row.shape or actions.shape != shape or actions.dtype.kind != "i":
-            wanted = shape + self.row.shape
-            raise ValueError(
-                f"this tracker takes encoded observations of shape {wanted}, and an action's code for each"
-            )
-        actions = np.ascontiguousarray(actions, np.int64)
-        rewards = self._no_outcomes[0] if rewards is None else np.ascontiguousarray(rewards, np.float64)
+        rows, actions = np.ascontiguousarray(rows, _FLOAT), np.ascontiguousarray(actions)
+        if actions.dtype is not _INTEGER and np.can_cast(actions.dtype, _INTEGER):
+            actions = actions.astype(_INTEGER)
+        rewards = self._no_outcomes[0] if rewards is None else np.ascontiguousarray(rewards, _FLOAT)
         terminated = self._no_outcomes[1] if terminated is None else np.ascontiguousarray(terminated, bool)
-        if rewards.shape != shape or terminated.shape != shape:
-            raise ValueError(f"rewards and endings must have shape {shape}, not {rewards.shape} and {terminated.shape}")
+        if rows.shape != self._shapes[0] or actions.shape != self._shapes[1] or actions.dtype != _INTEGER:
+            raise ValueError(f"this tracker takes encoded observations of shape {self._shapes[0]}, and a code for each")
+        if not rewards.shape == terminated.shape == actions.shape:
+            raise ValueError(
+                f"rewards and endings must have shape {actions.shape}, not {rewards.shape}, {terminated.shape}"
+            )
         model = self._model
-        if (bad := first_invalid(rows, model.observations.symbol_sizes, actions, model.actions.n, rewards)) >= 0:
+        if (bad := first_invalid()(rows, model.observations.symbol_sizes, actions, model.actions.n, rewards)) >= 0:
             self._refuse(rows[bad], actions[bad], rewards[bad])
         return rows, actions, rewards, terminated
 

@@ -1,6 +1,8 @@
 """Check steps in compiled code, where it takes nanoseconds. Kernels check no indices themselves."""
 
-from tnt_gym._compiled.kernels import EACH_STEP, kernel
+from numba import float64, int64
+
+from tnt_gym._compiled.kernels import EACH_STEP, entry_point, kernel
 from tnt_gym._compiled.subroutines import subroutine
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.model.steps import MAX_NUMBER, MAX_REWARD, SKIP, UNLINKED
@@ -22,9 +24,12 @@ def is_valid_step(row: FloatArray, sizes: IntArray, action: int, n_actions: int,
 
 
 @kernel(**EACH_STEP)
-def first_invalid(rows: FloatArray, sizes: IntArray, actions: IntArray, n_actions: int, rewards: FloatArray) -> int:
+def _first_invalid(rows: FloatArray, sizes: IntArray, actions: IntArray, n_actions: int, rewards: FloatArray) -> int:
     """Return the index of the first step that is not valid, or -1."""
     for n in range(len(rows)):
         if not is_valid_step(rows[n], sizes, actions[n], n_actions, rewards[n]):
             return n
     return -1
+
+
+first_invalid = entry_point(_first_invalid, float64[:, ::1], int64[::1], int64[::1], int64, float64[::1])

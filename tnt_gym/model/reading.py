@@ -94,7 +94,7 @@ def _align(recording: Recording, rows: FloatArray, codec: ActionCodec) -> Steps:
         if len(starts) != len(rows):
             raise ValueError(f"episode_starts must hold one true or false for each of the {len(rows)} observations")
     starts[0] = True
-    last = np.append(starts[1:], True)
+    last = np.concatenate((starts[1:], starts[:1]))
     if recording.actions is not None:
         actions = _for_each_row("actions", codec.encode_many(_flat_as_column(codec.space, recording.actions)), last)
     elif codec.n == 1:
@@ -112,13 +112,16 @@ def _align(recording: Recording, rows: FloatArray, codec: ActionCodec) -> Steps:
             )
         if len(cut := np.flatnonzero(terminated & last & (starts | ~np.roll(terminated, 1)))):
             cut_short = cut, actions[cut], np.zeros(len(cut)) if rewards is None else rewards[cut]
-    return Steps(
-        rows,
-        np.where(starts, START, np.roll(actions, 1)),
-        None if rewards is None else np.where(starts, 0.0, np.roll(rewards, 1)),
-        None if terminated is None else np.roll(terminated, 1) & ~starts,
-        cut_short,
-    )
+    arriving = (_shifted(*each, starts) for each in ((actions, START), (rewards, 0.0), (terminated, False)))
+    return Steps(rows, *arriving, cut_short)  # type: ignore[call-arg]
+
+
+def _shifted(values: Any, at_start: float, starts: BoolArray) -> Any:
+    if values is None:
+        return None
+    shifted = np.empty_like(values)
+    shifted[1:], shifted[starts] = values[:-1], at_start
+    return shifted
 
 
 def _flags(name: str, values: Any) -> BoolArray:

@@ -173,8 +173,8 @@ class BeliefPlanner(Agent):
             except ValueError as batch_fault:
                 raise ValueError(f"{fault}; and as a batch: {batch_fault}") from None
 
-    def _task(self) -> Task:
-        task = env_task(self.model)
+    def _task(self, tilted: bool = False) -> Task:
+        task = env_task(self.model, tilted)
         return task if self._goal is None else towards(task, places_like(self.model, self._goal))
 
     def _no_task(self) -> Task:
@@ -183,7 +183,7 @@ class BeliefPlanner(Agent):
     def _best_plan(self) -> Plan:
         """Return the plan that `predict` follows."""
         if self._best is None or self._best_at != self.model.steps_learned or self._best.size != self.model.n_ids:
-            plan = Plan(self._task(), self.model.n_ids, self.model.actions.n, self.gamma)
+            plan = Plan(self._task(tilted=True), self.model.n_ids, self.model.actions.n, self.gamma)
             self._best, self._best_at = plan, self.model.steps_learned
         return self._best
 

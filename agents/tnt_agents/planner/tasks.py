@@ -24,11 +24,11 @@ class Task(NamedTuple):
     """Both are sums over those counts."""
 
 
-def env_task(model: GrowingTNT) -> Task:
-    """Return the map's own outcomes."""
+def env_task(model: GrowingTNT, tilted: bool = False) -> Task:
+    """Return the map's own outcomes. Training replans too often to have those of a continuum `tilted`."""
     seen, n_actions = model.experience(), model.actions.n
     tries = np.bincount(seen.sources * n_actions + seen.moves, seen.counts, model.n_ids * n_actions)
-    each = [model.outcomes_by_code(action) for action in range(n_actions)]
+    each = [model.outcomes_by_code(action, tilted=tilted) for action in range(n_actions)]
     sources, targets, rewards, terminated, chances = map(np.concatenate, zip(*each, strict=True))
     actions = np.arange(n_actions).repeat([len(outcomes.states) for outcomes in each])
     rows = sources * n_actions + actions

@@ -115,10 +115,13 @@ class GrowingTNT(Learner):
         )
 
     @held
-    def outcomes_by_code(self, action: int) -> Outcomes:
-        """Return the snapshot's outcomes for the action with this code, with ids in place of its states."""
+    def outcomes_by_code(self, action: int, *, tilted: bool = True) -> Outcomes:
+        """Return the snapshot's outcomes for the action with this code, with ids in place of its states.
+
+        In a continuum, `tilted=False` skips the correction of each row's mean, which reads the whole replay buffer.
+        """
         estimate = self._estimate()
-        each = estimate.outcomes(whole_number("an action's code", action, 0, self.actions.n - 1))
+        each = estimate.outcomes(whole_number("an action's code", action, 0, self.actions.n - 1), tilted)
         return each._replace(states=estimate.ids[each.states], next_states=estimate.ids[each.next_states])
 
     @held

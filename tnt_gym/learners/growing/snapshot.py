@@ -57,24 +57,24 @@ class Estimate:
         self._edges, (self._from, self._to) = places[: len(targets)], np.divmod(self._keys, max(n, 1))
         self._pooled = [np.bincount(self._edges, column, len(self._keys)) for column in seen[3:]]
 
-    def outcomes(self, action: int) -> Outcomes:
+    def outcomes(self, action: int, tilted: bool = True) -> Outcomes:
         """Each edge has its mean reward and ending: under this action if it was seen there, and else under all."""
         chosen, pooled = self.seen.moves == action, self._pooled
         own = [np.bincount(self._edges[chosen], column[chosen], len(self._keys)) for column in self.seen[3:]]
         counts, *sums = (np.where(own[0] > 0, each, anyhow) for each, anyhow in zip(own, pooled, strict=True))
         rewards, endings = (column / np.maximum(counts, 1.0) for column in sums)
         sources, targets, chances = self._from, self._to, self._chances(own[0])
-        if self._tilt is not None:
+        if tilted and self._tilt is not None:
             matrix = csr_array((chances, (self.ids[sources], self.ids[targets])), shape=(self._n_ids,) * 2)
-            tilted = self._tilt(action, matrix).tocoo()
-            sources, targets = self._states[tilted.row], self._states[tilted.col]
+            moved = self._tilt(action, matrix).tocoo()
+            sources, targets = self._states[moved.row], self._states[moved.col]
             keys = sources * len(self.ids) + targets
             places = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
             rewards, endings = (  # an edge that the tilt added gets its row's mean
                 np.where(self._keys[places] == keys, each[places], np.bincount(self._from, chances * each)[sources])
                 for each in (rewards, endings)
             )
-            chances = tilted.data
+            chances = moved.data
         split = chances[:, None] * np.abs(np.clip(endings, 0.0, 1.0)[:, None] - (1.0, 0.0))
         edges, terminated = np.nonzero(split)
         return Outcomes(sources[edges], targets[edges], rewards[edges], terminated > 0, split[edges, terminated])

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 _CHUNK = 1024  # streams that a thread takes at a time
 _compiled_step = entry_point(tracking.step_first, Tracking._numba_type_, int64, int64, float64, boolean, boolean)
+_compiled_streams = entry_point(
+    tracking.step_streams, Streams._numba_type_, int64[::1], float64[:, ::1], int64[::1], boolean, int64, int64
+)
 
 
 class GrowingTracker(Tracker):
@@ -99,7 +102,7 @@ class GrowingTracker(Tracker):
     def _filter_all(self, rows: FloatArray, actions: IntArray, recorded: bool) -> Any:
         if len(rows) <= _CHUNK:
             self._fit_scratch(self._streams)
-            tracking.step_streams(self._streams, self._tracking.times, rows, actions, recorded, 0, len(rows))
+            _compiled_streams()(self._streams, self._tracking.times, rows, actions, recorded, 0, len(rows))
         else:
             share_out(partial(self._filter_some, rows, actions, recorded), len(rows), _CHUNK)
         bmu, confidence, surprise = self._latest
@@ -112,20 +115,21 @@ class GrowingTracker(Tracker):
             own = new_streams(self._streams.net, 0)
             own.states, own.beliefs = self._streams.states, self._streams.beliefs
         self._fit_scratch(own)
-        tracking.step_streams(own, self._tracking.times, rows, actions, recorded, some.start, some.stop)
+        _compiled_streams()(own, self._tracking.times, rows, actions, recorded, some.start, some.stop)
         self._spare.append(own)
 
     def beliefs(self) -> FloatArray:
+        if self.n_streams <= _CHUNK:
+            beliefs = np.zeros((self.n_streams, self._model.n_ids), np.float32)
+            if tracking.beliefs_at_once(self._tracking, beliefs):
+                return beliefs
         return self._alone(self._guard.read, self._beliefs)
 
     def _beliefs(self) -> FloatArray:
         beliefs = np.zeros((self.n_streams, self._model.n_ids), np.float32)
-        if len(beliefs) <= _CHUNK:
-            tracking.beliefs_by_id(self._streams, beliefs, 0, len(beliefs))
-        else:
-            share_out(
-                lambda some: tracking.beliefs_by_id(self._streams, beliefs, some.start, some.stop), len(beliefs), _CHUNK
-            )
+        share_out(
+            lambda some: tracking.beliefs_by_id(self._streams, beliefs, some.start, some.stop), len(beliefs), _CHUNK
+        )
         return beliefs
 
     def expected_rows(self) -> FloatArray:

@@ -36,6 +36,11 @@ class Tracking(Struct):
     """The first stream's next observation."""
 
 
+@inline
+def _in_use(tracking: Tracking) -> bool:
+    return tracking.busy or tracking.model_busy.raised
+
+
 @kernel(**EACH_STEP, fastmath=FAST)
 def step_first(
     tracking: Tracking, action: int, mode: int, reward: float, ended: bool, locked: bool
@@ -43,7 +48,7 @@ def step_first(
     """Advance the first stream. It keeps the GIL, so it needs no lock unless another thread holds one."""
     sampler, streams, row = tracking.sampler, tracking.streams, tracking.row
     net, replay, scratch, state = sampler.net, sampler.replay, streams.scratch, streams.states[0]
-    if not locked and (tracking.busy or tracking.model_busy.raised or len(scratch.mass) <= len(net.nodes)):
+    if not locked and (_in_use(tracking) or len(scratch.mass) <= len(net.nodes)):
         return MUST_LOCK, 0.0, 0.0
     if not is_valid_step(row, net.emissions.symbols.sizes, action, net.transitions.n_actions, reward):
         return INVALID, 0.0, 0.0
@@ -105,6 +110,15 @@ def beliefs_by_id(streams: Streams, beliefs: FloatArray, first: int, end: int) -
             node = nodes[nodes[share.slot].heir]
             place = node.id if node.live else streams.states[n].bmu
             beliefs[n, place] = min(beliefs[n, place] + share.weight, 1.0)
+
+
+@kernel(**EACH_STEP)
+def beliefs_at_once(tracking: Tracking, beliefs: FloatArray) -> bool:
+    """As `beliefs_by_id`, with no lock, as in `step_first`. Return False if it needs one."""
+    if _in_use(tracking) or beliefs.shape[1] < tracking.sampler.ids.n_used:
+        return False
+    beliefs_by_id(tracking.streams, beliefs, 0, len(beliefs))
+    return True
 
 
 @inline

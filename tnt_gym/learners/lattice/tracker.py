@@ -36,8 +36,8 @@ class LatticeTracker(Tracker):
     ) -> tuple[int, float, float]:
         if row is not self.row:
             self._take_row(row)
-        model, rows, actions = self._model, self.row[None], np.array([index(action)])
-        if first_invalid(rows, model.observations.symbol_sizes, actions, model.actions.n, self._no_outcomes[0]) >= 0:
+        model, rows, actions = self._model, self.row[None], np.array([index(action)], np.int64)
+        if first_invalid()(rows, model.observations.symbol_sizes, actions, model.actions.n, self._no_outcomes[0]) >= 0:
             self._refuse(self.row, action, 0.0)
         model._advance(self._streams, rows, actions, learn)
         winner, confidence, surprise = self._streams.latest[0].tolist()

@@ -12,7 +12,7 @@ import numpy as np
 
 from tnt_gym._compiled.kernels import FAST
 from tnt_gym._compiled.structs import Struct, array, struct
-from tnt_gym._compiled.subroutines import inline, subroutine
+from tnt_gym._compiled.subroutines import inline
 from tnt_gym.arrays import FloatArray, IntArray, extended
 from tnt_gym.encoding.observations import ObservationCodec
 from tnt_gym.model.probabilities import frozen
@@ -100,7 +100,7 @@ class GaussianTable(Struct):
     whitening: FloatArray = array(np.float64, 2)
     """(1 + most axes, numbers): the origin, then the axes."""
     background: FloatArray = array(np.float64, 2)
-    """(1 + numbers, numbers): the mean, then the `n_numbers - n_axes` other axes."""
+    """(1 + numbers + 3, numbers): the mean, then the `n_numbers - n_axes` other axes, upper triangular, then zeros."""
     centres: FloatArray = array(np.float32, 2)
     """(slots, most axes): the whitened means, laid out for reading one."""
     leading: FloatArray = array(np.float32, 2)
@@ -115,7 +115,7 @@ def empty_table(n_numbers: int, most_axes: int) -> GaussianTable:
         n_numbers=n_numbers,
         typical_residual=1.0,
         whitening=np.zeros((1 + most_axes, n_numbers)),
-        background=np.zeros((1 + n_numbers, n_numbers)),
+        background=np.zeros((1 + n_numbers + 3, n_numbers)),
         centres=np.zeros((0, most_axes), np.float32),
         leading=np.zeros((min(most_axes, LEADING_AXES), 0), np.float32),
     )
@@ -131,6 +131,8 @@ def set_whitening(
     table: GaussianTable, origin: FloatArray, axes: FloatArray, mean: FloatArray, others: FloatArray
 ) -> None:
     """Set the axes (rows) along which states differ, and the background. The centres must follow."""
+    if np.tril(others, -1).any():
+        others = np.linalg.qr(others, mode="r")  # a turn that halves the work of each step
     table.n_axes, table.whitening[:], table.background[:] = len(axes), 0.0, 0.0
     table.whitening[0], table.whitening[1 : 1 + len(axes)] = origin, axes
     table.background[0], table.background[1 : 1 + len(others)] = mean, others
@@ -158,19 +160,14 @@ def block_of(table: GaussianTable, means: FloatArray) -> Gaussian:
     return Gaussian(means, colouring @ colouring.T, table.adapts)
 
 
-@subroutine(fastmath=FAST)
-def _coordinate(whitening: FloatArray, axis: int, numbers: FloatArray, weight: float) -> float:
-    total = 0.0
-    for feature in range(whitening.shape[1]):
-        total += whitening[1 + axis, feature] * (weight * numbers[feature] - whitening[0, feature])
-    return min(max(total, -FARTHEST), FARTHEST)
-
-
-@inline
+@inline(fastmath=FAST)
 def whiten(table: GaussianTable, numbers: FloatArray, weight: float, coordinates: FloatArray) -> None:
     """Fill `coordinates` with those of `weight * numbers`."""
     for axis in range(table.n_axes):
-        coordinates[axis] = _coordinate(table.whitening, axis, numbers, weight)
+        total = 0.0
+        for feature in range(table.n_numbers):
+            total += table.whitening[1 + axis, feature] * (weight * numbers[feature] - table.whitening[0, feature])
+        coordinates[axis] = min(max(total, -FARTHEST), FARTHEST)
 
 
 @inline(fastmath=FAST)
@@ -192,9 +189,14 @@ def nll(table: GaussianTable, slot: int, coordinates: FloatArray, precision: flo
 @inline(fastmath=FAST)
 def shared_nll(table: GaussianTable, numbers: FloatArray, precision: float) -> float:
     """Return the rest of it: the normaliser, and the background."""
-    total = table.log_normaliser
-    for axis in range(table.n_numbers - table.n_axes):
-        total += 0.5 * _coordinate(table.background, axis, numbers, 1.0) ** 2
+    total, others = table.log_normaliser, table.background
+    for axis in range(0, table.n_numbers - table.n_axes, 4):  # four at a time share their loads and their loop
+        a = b = c = d = 0.0
+        for feature in range(np.uint64(axis & ~15), np.uint64(table.n_numbers)):
+            offset = numbers[feature] - others[0, feature]
+            a, b = a + others[axis + 1, feature] * offset, b + others[axis + 2, feature] * offset
+            c, d = c + others[axis + 3, feature] * offset, d + others[axis + 4, feature] * offset
+        total += 0.5 * min(a * a + b * b + c * c + d * d, FARTHEST**2)
     return total if precision == 1.0 else total - 0.5 * table.n_axes * math.log(precision)
 
 
