@@ -62,8 +62,6 @@ class Network(Struct):
 class Gibbs(Struct):
     """How a step differs when a learner draws its label again. All zero, it makes no difference."""
 
-    reach: float
-    """The number of states among which the chance of a leap is shared, if not all."""
     tempering: float
     """A chance of a leap that is granted whatever the counts say."""
     leaving_out: bool
@@ -89,8 +87,11 @@ class Scratch(Struct):
     """The prior of a state that no known edge reaches."""
     boost: float
     """The part of `leap` that is owed to doubt or tempering."""
-    prior_total: float
-    """The sum of the priors of all states."""
+    known: float
+    leaping: float
+    """The prior's mass on known edges, and on leaps."""
+    likelihoods: float
+    """The sum of the candidates' exp(lowest − nll)."""
     searched: bool
     nearest: int
     """If all states were searched: the one with the lowest nll, or -1."""

@@ -11,7 +11,7 @@ from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym._compiled.subroutines import subroutine
 from tnt_gym.arrays import FloatArray, IntArray, extended
 from tnt_gym.inference.network import SHARE, Network, Scratch
-from tnt_gym.inference.step import predict
+from tnt_gym.inference.step import leap_targets, predict
 from tnt_gym.inference.streams import Streams, advance, likeliest_id, new_streams
 from tnt_gym.model.steps import Steps
 from tnt_gym.model.transitions import expect
@@ -115,13 +115,13 @@ def _revise(net: Network, scratch: Scratch, belief: Any, action: int, later: Any
         candidates[k].weight = later[k].weight / prior if prior > 0.0 else 0.0
     for n in range(n_reached):
         ratios[candidates[n].slot] = 0.0
-    leaps = total = 0.0
+    leaps, total, each = 0.0, 0.0, 1.0 / leap_targets(net)
     for k in range(len(later)):
         ratios[later[k].slot] += candidates[k].weight
         leaps += candidates[k].weight
     for k in range(len(belief)):
         known, _, unseen = expect(net.transitions, belief[k].slot, action, ratios, 0.0)
-        candidates[k].weight = belief[k].weight * (known + leaps * (scratch.leap if net.exact else unseen / net.n_live))
+        candidates[k].weight = belief[k].weight * (known + leaps * (scratch.leap if net.exact else unseen * each))
         total += candidates[k].weight
     for k in range(len(belief) if total > 0.0 else 0):  # nothing is learned from a step that was impossible
         belief[k].weight = candidates[k].weight / total

@@ -26,6 +26,8 @@ WORTH_A_SEARCH, EXACT_WORTH_A_SEARCH = 0.02, 1e-5
 """All states are searched when one that no known edge reaches could win this share."""
 MARGIN, MARGIN_AT_START = 5.0, 9.0
 """A search keeps the states within so many nats of the nearest."""
+NEIGHBOURS = 16.0
+"""Where states have places, an edge that the counts lack is taken to end at one of this many, in any size of world."""
 MOST_BOOST = 0.05
 """The chance of a leap that doubt can add."""
 
@@ -37,7 +39,7 @@ def filter_step(net: Network, scratch: Scratch, belief: Any, action: int, precis
     A negative action starts afresh. `doubt` is what `doubt_after` returned, and raises the chance of a leap.
     """
     gibbs, n_candidates = scratch.gibbs, 0
-    scratch.leap, scratch.boost, scratch.prior_total = 1.0, 0.0, 1.0
+    scratch.leap, scratch.boost, scratch.known, scratch.leaping = 1.0, 0.0, 1.0, 0.0
     if action >= 0:
         n_candidates = predict(net, scratch, belief, action, doubt)
     for n in range(n_candidates):
@@ -63,6 +65,14 @@ def _spread(table: Transitions, scratch: Scratch, row: Any, weight: float, n_rea
     return n_reached
 
 
+@inline
+def leap_targets(net: Network) -> float:
+    """Return the number of states that a candidate shares the chance of a leap with."""
+    if net.exact:
+        return net.n_live
+    return min(net.n_live + 1.0, NEIGHBOURS if net.emissions.gaussian.n_axes else np.inf)
+
+
 @inline(fastmath=FAST)
 def predict(net: Network, scratch: Scratch, belief: Any, action: int, doubt: float) -> int:
     """Carry a belief through an action: prior[j] = Σᵢ belief[i] · P(j | i, action).
@@ -85,12 +95,10 @@ def predict(net: Network, scratch: Scratch, belief: Any, action: int, doubt: flo
         for n in range(n_reached):
             known += scratch.mass[scratch.candidates[n].slot]
         unseen = known * net.leap / (1.0 - net.leap) if n_reached else net.leap
-    each = 1.0 / (gibbs.reach if gibbs.reach else max(net.n_live, 1))
-    scratch.boost = (
-        each * max(min(unseen * doubt, MOST_BOOST), gibbs.tempering) if doubt >= 1.0 or gibbs.tempering else 0.0
-    )
+    boost = max(min(unseen * doubt, MOST_BOOST), gibbs.tempering) if doubt >= 1.0 or gibbs.tempering else 0.0
+    each = 1.0 / leap_targets(net)
+    scratch.known, scratch.leaping, scratch.boost = known, unseen + boost, each * boost
     scratch.leap = leap = each * unseen + scratch.boost
-    scratch.prior_total = known + leap * net.n_live
     for n in range(n_reached):
         candidate = scratch.candidates[n]
         mass, scratch.mass[np.uint64(candidate.slot)] = scratch.mass[np.uint64(candidate.slot)], 0.0
@@ -111,15 +119,22 @@ def _decay(nll: float) -> float:
 @inline(fastmath=FAST)
 def weigh(net: Network, scratch: Scratch) -> None:
     """Set weight = prior · exp(lowest nll − nll) for each candidate."""
-    lowest, total, exact = IMPOSSIBLE, 0.0, net.exact
+    lowest, total, likelihoods, exact = IMPOSSIBLE, 0.0, 0.0, net.exact
     for n in range(scratch.n_candidates):
         lowest = min(lowest, scratch.candidates[n].nll)
     for n in range(scratch.n_candidates):
         candidate = scratch.candidates[n]
-        excess = candidate.nll - lowest
-        candidate.weight = candidate.prior * (math.exp(-excess) if exact else _decay(excess))
-        total += candidate.weight
-    scratch.lowest, scratch.total = lowest, total
+        likelihood = math.exp(lowest - candidate.nll) if exact else _decay(candidate.nll - lowest)
+        candidate.weight = candidate.prior * likelihood
+        total, likelihoods = total + candidate.weight, likelihoods + likelihood
+    scratch.lowest, scratch.total, scratch.likelihoods = lowest, total, likelihoods
+
+
+@inline
+def predictive_nll(net: Network, scratch: Scratch) -> float:
+    """Return the nll of the point given the past, under a prior that sums to 1: leaps go to all states alike."""
+    favour = scratch.leap - scratch.leaping / net.n_live if scratch.leaping else 0.0
+    return scratch.lowest - math.log((scratch.total - favour * scratch.likelihoods) / (scratch.known + scratch.leaping))
 
 
 @inline(fastmath=FAST)

@@ -1,6 +1,5 @@
 """What the filter remembers of each stream of experience, and how an observation changes that."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import FloatArray
 from tnt_gym.inference.network import SHARE, Network, Scratch, scratch_for
-from tnt_gym.inference.step import doubt_after, filter_step, prune
+from tnt_gym.inference.step import doubt_after, filter_step, predictive_nll, prune
 from tnt_gym.model.emissions.gaussian import residual
 from tnt_gym.model.emissions.symbols import IMPOSSIBLE
 from tnt_gym.model.emissions.tables import shared_nll, to_point
@@ -79,7 +78,7 @@ def conclude(streams: Streams, stream: int, row: FloatArray, possible: bool) -> 
     net, scratch, state, belief = streams.net, streams.scratch, streams.states[stream], streams.beliefs[stream]
     state.surprise = np.inf if net.exact else 0.0  # a counted model rules nothing out unless it is empty
     if possible:
-        state.surprise = scratch.lowest - math.log(scratch.total / scratch.prior_total)
+        state.surprise = predictive_nll(net, scratch)
         state.surprise += shared_nll(net.emissions, row, state.precision) if streams.scored else 0.0
     state.doubt = doubt_after(net, scratch, state.doubt) if state.size and not net.exact else 0.0
     state.size = prune(net, scratch, belief)

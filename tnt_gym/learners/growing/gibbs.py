@@ -9,11 +9,11 @@ import math
 from tnt_gym._compiled.kernels import FAST, IN_PLACE, kernel
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import int64
-from tnt_gym.inference.step import doubt_after, filter_step, prune
+from tnt_gym.inference.step import doubt_after, filter_step, leap_targets, prune
 from tnt_gym.learners.growing.counts import relabel
 from tnt_gym.learners.growing.ids import drop_unvisited
 from tnt_gym.learners.growing.moves.birth import offer_birth
-from tnt_gym.learners.growing.objective import held_out_nll, new_edge_targets
+from tnt_gym.learners.growing.objective import held_out_nll
 from tnt_gym.learners.growing.replay import label_after, label_before, oldest, pinned, row_at, step_at
 from tnt_gym.learners.growing.sampler import Sampler, uniform
 from tnt_gym.learners.growing.settings import SETTINGS
@@ -42,7 +42,7 @@ def label(sampler: Sampler, limit: float) -> int:
 def leave_out(sampler: Sampler, source: int, slot: int) -> None:
     """Have the next filter step leave out the transition from `source` to `slot`, if neither is -1."""
     gibbs = sampler.scratch.gibbs
-    gibbs.reach, gibbs.leaving_out, gibbs.source, gibbs.slot = new_edge_targets(sampler), slot >= 0, source, slot
+    gibbs.leaving_out, gibbs.source, gibbs.slot = slot >= 0, source, slot
 
 
 @subroutine(fastmath=FAST)
@@ -85,7 +85,7 @@ def filter_stretch(sampler: Sampler, length: int, before: int, grow: bool) -> fl
 def _draw_stretch(sampler: Sampler, length: int) -> None:
     """Draw each label given its belief and the label after it, into the first entry of that belief."""
     replay, trellis, chosen = sampler.replay, sampler.trellis, sampler.scratch.mass
-    after, each = label_after(replay, trellis.times[length]), 1.0 / new_edge_targets(sampler)
+    after, each = label_after(replay, trellis.times[length]), 1.0 / leap_targets(sampler.net)
     for n in range(length, 0, -1):
         time, belief, size = trellis.times[n], trellis.beliefs[n], trellis.sizes[n]
         step, total = step_at(replay, time), 1.0

@@ -34,10 +34,3 @@ def held_out_nll(sampler: Sampler, slot: int, own: bool) -> float:
         distance = squared_distance(emissions.gaussian, np.uint64(slot), point.coordinates)
         nll = 0.5 * (distance * (widening if own else 1.0 / widening) + emissions.gaussian.n_axes * math.log(widening))
     return nll + symbols.nll(emissions.symbols, np.uint64(slot), point.symbols)
-
-
-@inline
-def new_edge_targets(sampler: Sampler) -> float:
-    """Return the number of nodes among which the chance of an edge never seen before is shared."""
-    n_nodes = sampler.net.n_live + 1.0
-    return min(n_nodes, SETTINGS.new_edge_targets) if sampler.net.emissions.gaussian.n_axes else n_nodes

@@ -65,8 +65,6 @@ class Settings:
     """With fewer wrong symbols than this, an unknown symbol is a new state for certain."""
 
     # Transitions
-    new_edge_targets: float = 16.0
-    """Where states have places, the sampler takes a new edge to end at one of this many, however large the world."""
     mixture_rounds: int = 8
     mixture_rows: int = 1024
     """Rounds of EM for the mixture's two weights, and about the most rows that it reads. Both are plenty."""
