@@ -26,9 +26,10 @@ def truncations(env, steps):
 
 @pytest.mark.parametrize("env_id", OURS)
 def test_the_spec_tells_the_limit_of_an_env_with_no_wrapper(env_id):
-    env = gym.make(env_id)
+    settings = {"model": gym.make("Tiger-v0").true_model()} if env_id == "POMDP-v0" else {}
+    env = gym.make(env_id, **settings)
     assert env is env.unwrapped and env.spec.max_episode_steps == env.max_steps
-    timed = TimeAwareObservation(gym.make(env_id, max_steps=8), normalize_time=True)
+    timed = TimeAwareObservation(gym.make(env_id, max_steps=8, **settings), normalize_time=True)
     timed.reset(seed=0)
     assert timed.step(timed.action_space.sample())[0][-1] == 1 / 8
 

@@ -34,21 +34,19 @@ __getattr__ = lazy_names(
 )
 
 
-def _register_grid(env_id: str, home: str, **kwargs: Any) -> None:
-    entry = f"{__name__}.{home}"
-    gym.register(env_id, f"{entry}Env", vector_entry_point=f"{entry}VectorEnv", kwargs=kwargs, **_UNWRAPPED)
+def _register(env_id: str, home: str, vector_home: str | None = None, **kwargs: Any) -> None:
+    single, vector = f"{__name__}.{home}Env", f"{__name__}.{vector_home or home}VectorEnv"
+    gym.register(env_id, single, vector_entry_point=vector, kwargs=kwargs, **_UNWRAPPED)
 
 
 _UNWRAPPED: dict[str, Any] = {"order_enforce": False, "disable_env_checker": True}
 """The envs check their own actions and the order of calls, so `gym.make` need not wrap them."""
 
-_register_grid("NoisyMaze-v0", "maze:NoisyMaze")
+_register("NoisyMaze-v0", "maze:NoisyMaze")
 for _side in (5, 10, 20, 50, 100):
-    _register_grid(f"NoisyMaze-{_side}x{_side}-v0", "maze:NoisyMaze", size=_side)
-_register_grid("AliasedRoom-v0", "room:AliasedRoom")
-gym.register(
-    "DualSensorMotor-v0",
-    f"{__name__}.dual_sensor:DualSensorMotorEnv",
-    vector_entry_point=f"{__name__}.dual_sensor_vector:DualSensorMotorVectorEnv",
-    **_UNWRAPPED,
-)
+    _register(f"NoisyMaze-{_side}x{_side}-v0", "maze:NoisyMaze", size=_side)
+_register("AliasedRoom-v0", "room:AliasedRoom")
+_register("POMDP-v0", "pomdp.env:POMDP", "pomdp.vector:POMDP")
+for _name in ("Tiger", "TMaze", "HeavenHell", "LoadUnload", "CheeseMaze"):
+    _register(f"{_name}-v0", f"pomdp.classics:{_name}")
+_register("DualSensorMotor-v0", "dual_sensor:DualSensorMotor", "dual_sensor_vector:DualSensorMotor")

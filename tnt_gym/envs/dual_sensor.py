@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -14,10 +14,8 @@ from gymnasium.spaces import Box
 from tnt_gym._compiled.kernels import kernel
 from tnt_gym.arrays import FloatArray
 from tnt_gym.checks import whole_number
-from tnt_gym.envs.time_limit import TimeLimitedEnv
-
-if TYPE_CHECKING:
-    from tnt_gym.rendering.window import Window
+from tnt_gym.encoding.containers import unmasked
+from tnt_gym.envs.shown import ShownEnv
 
 SENSORS = ("s1", "s2")
 MOTORS = ("m1", "m2")
@@ -148,7 +146,7 @@ def draw(position: FloatArray, sensor: int, motor: int, action: FloatArray) -> A
     return dual_sensor_frame(position, velocity(action, motor), retinas, sensor, commands, motor)
 
 
-class DualSensorMotorEnv(TimeLimitedEnv[FloatArray, FloatArray]):
+class DualSensorMotorEnv(ShownEnv[FloatArray, FloatArray]):
     """Push a square of side 1 to the centre of an arena of side 5. Each episode draws one sensor and one motor set.
 
     Observation: 74 numbers, the 5×5 retina s1 and then the 7×7 retina s2, row by row from the top left. Each is the
@@ -181,18 +179,14 @@ class DualSensorMotorEnv(TimeLimitedEnv[FloatArray, FloatArray]):
         max_steps: int = 100,
         render_mode: str | None = None,
     ) -> None:
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise ValueError(f"render_mode must be one of {self.metadata['render_modes']}, not {render_mode!r}")
-        self.render_mode = render_mode
+        super().__init__(render_mode)
         self._task = Task(combinations, motor_in_observation, max_steps)
         self._max_steps = self._task.max_steps
         self.observation_space = self._task.observation_space
         self.action_space = self._task.action_space
         self._position = np.zeros(2)
         self._action = self._rest = np.zeros(self._task.n_actions, np.float32)
-        self._window: Window | None = None
         self._sensor = self._motor = 0
-        self._steps = -1  # before the first reset
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -216,7 +210,7 @@ class DualSensorMotorEnv(TimeLimitedEnv[FloatArray, FloatArray]):
     def step(self, action: FloatArray) -> tuple[FloatArray, float, bool, bool, dict[str, Any]]:
         if self._steps < 0:
             raise ResetNeeded("call reset() before step()")
-        action = np.array(action, np.float32)
+        action = np.array(action if type(action) is np.ndarray else unmasked("action", action, 1), np.float32)
         if action.shape != self._rest.shape:
             raise ValueError(f"the action must have shape {self._rest.shape}, not {action.shape}")
         observation = np.zeros(self._task.width, np.float32)
@@ -231,25 +225,8 @@ class DualSensorMotorEnv(TimeLimitedEnv[FloatArray, FloatArray]):
             return observation, REWARD, True, self._steps >= self._max_steps, self._info()
         return observation, 0.0, False, self._steps >= self._max_steps, self._info()
 
-    def render(self) -> Any:
-        if self.render_mode is None:
-            return None
-        if self._steps < 0:
-            raise ResetNeeded("call reset() before render()")
-        frame = draw(self._position, self._sensor, self._motor, self._action)
-        if self.render_mode == "rgb_array":
-            return frame
-        if self._window is None:
-            from tnt_gym.rendering.window import Window
-
-            self._window = Window("DualSensorMotor", self.metadata["render_fps"])
-        self._window.show(frame)
-        return None
-
-    def close(self) -> None:
-        if self._window is not None:
-            self._window.close()
-            self._window = None
+    def _picture(self) -> Any:
+        return draw(self._position, self._sensor, self._motor, self._action)
 
     def _info(self) -> dict[str, Any]:
         return {

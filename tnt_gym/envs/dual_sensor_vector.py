@@ -12,6 +12,7 @@ from tnt_gym._compiled.kernels import kernel
 from tnt_gym._compiled.threads import share_out
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
 from tnt_gym.checks import whole_number
+from tnt_gym.encoding.containers import unmasked
 from tnt_gym.envs.dual_sensor import (
     ARRIVED,
     COMBINATIONS,
@@ -115,7 +116,7 @@ class DualSensorMotorVectorEnv(VectorEnv[FloatArray, FloatArray, Any]):
     def step(self, actions: FloatArray) -> tuple[FloatArray, FloatArray, BoolArray, BoolArray, dict[str, Any]]:
         if self._steps[0] < 0:
             raise ResetNeeded("call reset() before step()")
-        actions = np.array(actions, np.float32, order="C")
+        actions = np.array(unmasked("actions", actions, 2), np.float32, order="C")
         if actions.shape != self._actions.shape:
             raise ValueError(f"the actions must have shape {self._actions.shape}, not {actions.shape}")
         if not np.isfinite(actions).all():

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import operator
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import gymnasium as gym
@@ -12,29 +11,29 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.arrays import IntArray
 from tnt_gym.checks import real_number, whole_number
+from tnt_gym.encoding.containers import PLAIN, unmasked
 from tnt_gym.envs.dice import Dice
+from tnt_gym.envs.finite import FiniteEnv
 from tnt_gym.envs.layout import Layout
 from tnt_gym.envs.rules import Tables, compiled_move, roll_out, start
-from tnt_gym.envs.time_limit import NO_LIMIT, TimeLimitedEnv
+from tnt_gym.envs.time_limit import NO_LIMIT
 from tnt_gym.envs.true_model import TrueModel
 from tnt_gym.model.recording import Walk
 from tnt_gym.rendering.scene import Scene
 
 if TYPE_CHECKING:
     from tnt_gym.rendering.grid import GridPainter
-    from tnt_gym.rendering.window import Window
 
 Goal = tuple[int, int] | Literal["layout"] | None
-_BLOCK = 256  # steps whose random numbers are drawn at once
 
 
 class UnreachableGoal(ValueError):
     """No episode could start, since no start leads to a goal."""
 
 
-class GridEnv(TimeLimitedEnv[Any, Any], ABC):
+class GridEnv(FiniteEnv):
     """An agent that moves up, down, left and right among the cells of a `Layout`."""
 
     metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 15}  # noqa: RUF012
@@ -51,9 +50,7 @@ class GridEnv(TimeLimitedEnv[Any, Any], ABC):
         max_steps: int | None,
         render_mode: str | None,
     ) -> None:
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise ValueError(f"render_mode must be one of {self.metadata['render_modes']}, not {render_mode!r}")
-        self.render_mode = render_mode
+        super().__init__(render_mode)
         self.action_space = gym.spaces.Discrete(4)
         self.noise = noise
         self._layout = layout
@@ -67,13 +64,7 @@ class GridEnv(TimeLimitedEnv[Any, Any], ABC):
         else:
             self._max_steps = whole_number("max_steps", max_steps, 1)
         self.metadata = {**self.metadata, "n_states": len(self.reachable_cells())}
-        self._cell = -1
-        self._steps = 0
-        self._observation: Any = None
-        self._dice_source: np.random.Generator | None = None
-        self._draws: Iterator[Any] = iter(())
         self._painter: GridPainter | None = None
-        self._window: Window | None = None
 
     @property
     def layout(self) -> Layout:
@@ -84,11 +75,6 @@ class GridEnv(TimeLimitedEnv[Any, Any], ABC):
         return 1 - self._slip
 
     @property
-    def sighting(self) -> tuple[int, Any]:
-        """The agent's cell and its last observation, for drawing and scoring."""
-        return self._cell, self._observation
-
-    @property
     def noise(self) -> float:
         """The sensor's noise. It can be set at any time, and counts from the next observation."""
         return self._noise
@@ -97,31 +83,15 @@ class GridEnv(TimeLimitedEnv[Any, Any], ABC):
     def noise(self, noise: float) -> None:
         self._noise = real_number("noise", noise, 0, self.max_noise)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        """Start an episode, in the cell `options["state"]` if that is given."""
-        chosen = self._chosen_start(options) if options else None
-        super().reset(seed=seed)
-        if self._dice_source is not self.np_random:
-            self._dice_source = self.np_random
-            self._move_dice, self._sensor_dice = Dice(self.np_random), Dice(self.np_random)
-            self._draws = iter(())
-        u, draw = next(self._draws, None) or self._draw_ahead()
-        self._cell = start(self._starts, u) if chosen is None else chosen
-        self._steps = 0
-        self._observation = self._sense(self._cell, draw)
-        if self.render_mode == "human":
-            self.render()
-        return self._observation, {"state": self._cell}
-
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         try:
-            code = operator.index(action)
+            code = operator.index(action if type(action) in PLAIN else unmasked("action", action))
         except TypeError:
             code = -1
         if not 0 <= code <= 3:
             raise ValueError(f"action must be 0, 1, 2 or 3, not {action!r}")
         u, draw = next(self._draws, None) or self._draw_ahead()
-        self._cell = cell = compiled_move()(self._neighbours, self._slip, self._cell, code, u)
+        self._state = cell = compiled_move()(self._neighbours, self._slip, self._state, code, u)
         self._steps += 1
         self._observation = observation = self._sense(cell, draw)
         if self.render_mode == "human":
@@ -129,25 +99,6 @@ class GridEnv(TimeLimitedEnv[Any, Any], ABC):
         if cell in self._goals:
             return observation, 1.0, True, self._steps >= self._max_steps, {"state": cell}
         return observation, 0.0, False, self._steps >= self._max_steps, {"state": cell}
-
-    def render(self) -> Any:
-        if self.render_mode is None:
-            return None
-        if self._cell < 0:
-            raise gym.error.ResetNeeded("call reset() before render()")
-        frame = self.draw(self._cell, self._observation)
-        if self.render_mode != "human":
-            return frame
-        if self._window is None:
-            from tnt_gym.rendering.window import Window
-
-            self._window = Window(self.spec.id if self.spec else type(self).__name__, self.metadata["render_fps"])
-        self._window.show(frame)
-        return None
-
-    def close(self) -> None:
-        if self._window is not None:
-            self._window.close()
 
     def draw(self, cell: int, observation: Any) -> Any:
         """Return the world with the agent in `cell`, as text or as a frame, according to the render mode."""
@@ -173,19 +124,6 @@ class GridEnv(TimeLimitedEnv[Any, Any], ABC):
         goals[list(self._goals)] = True
         return self._neighbours, self._starts, goals, self._slip, self._max_steps
 
-    def walk(self, steps: int, seed: int | None = None) -> Walk:
-        """Record `steps` observations under random actions, without disturbing the episode in progress.
-
-        `reset(seed=seed)` and the same actions would give the same observations.
-        """
-        steps = whole_number("steps", steps, 1)
-        rng = np.random.default_rng(seed)
-        move_dice, sensor_dice = Dice(rng), Dice(rng)
-        actions = rng.integers(4, size=steps)
-        states, episode_starts = np.empty(steps, np.int64), np.empty(steps, bool)
-        roll_out(self.tables(), actions, move_dice.uniform(steps), states, episode_starts)
-        return Walk(self.sense_all(states, sensor_dice), actions, episode_starts, states)
-
     def true_model(self) -> TrueModel:
         """Return the world's own probabilities at the present noise, for scoring only."""
         neighbours, starts, goals, slip, _ = self.tables()
@@ -203,27 +141,20 @@ class GridEnv(TimeLimitedEnv[Any, Any], ABC):
         """Return an observation of each cell. The cells are not checked."""
 
     @abstractmethod
-    def _sensor_draws(self, dice: Dice, steps: int) -> FloatArray:
-        """Return the random numbers that `sense_all` would use, with one entry for each call of `_sense`."""
-
-    @abstractmethod
-    def _sense(self, cell: int, draw: Any) -> Any: ...
-
-    @abstractmethod
     def _true_sensor(self) -> dict[str, Any]:
         """Return the fields of `TrueModel` that describe the sensor."""
 
-    def _draw_ahead(self) -> Any:
-        if self._dice_source is None:
-            raise gym.error.ResetNeeded("call reset() before step()")
-        moves, senses = self._move_dice.uniform(_BLOCK), self._sensor_draws(self._sensor_dice, _BLOCK)
-        self._draws = zip(moves.tolist(), senses.tolist(), strict=True)
-        return next(self._draws)
+    def _first_state(self, u: float) -> int:
+        return start(self._starts, u)
 
-    def _chosen_start(self, options: dict[str, Any]) -> int:
-        if set(options) != {"state"}:
-            raise ValueError(f"the only reset option is 'state', not {list(options)}")
-        cell = whole_number("state", options["state"], 0, self._layout.n_cells - 1)
+    def _walk(self, steps: int, move_dice: Dice, sensor_dice: Dice, rng: np.random.Generator) -> Walk:
+        actions = rng.integers(4, size=steps)
+        states, episode_starts = np.empty(steps, np.int64), np.empty(steps, bool)
+        roll_out(self.tables(), actions, move_dice.uniform(steps), states, episode_starts)
+        return Walk(self.sense_all(states, sensor_dice), actions, episode_starts, states)
+
+    def _checked_start(self, state: Any) -> int:
+        cell = whole_number("state", state, 0, self._layout.n_cells - 1)
         if self._layout.blocked.flat[cell] or cell in self._goals:
             raise ValueError(f"state {cell} is blocked or a goal, so no episode can start there")
         return cell

@@ -1,4 +1,4 @@
-"""Draw from many sparse distributions."""
+"""Draw from many sparse distributions, in constant time: Walker's alias method."""
 
 from typing import Self
 
@@ -15,14 +15,17 @@ class Lottery(Struct):
     """Row r chooses among the entries from `bounds[r]` up to `bounds[r + 1]`. No row is empty."""
 
     bounds: IntArray = array(np.int64)
-    cumulative: FloatArray = array(np.float64)
-    """The probability of each entry or an earlier one of its row."""
+    shares: FloatArray = array(np.float64)
+    """A draw lands on each entry of its row equally often. The entry keeps this share, and its alias gets the rest."""
+    aliases: IntArray = array(np.int64)
 
     @classmethod
     def of(cls, bounds: IntArray, probabilities: FloatArray) -> Self:
-        totals = np.cumsum(probabilities)
-        before = np.append(0.0, totals)[bounds[:-1]]
-        return cls(bounds=bounds.astype(np.int64), cumulative=totals - before.repeat(np.diff(bounds)))
+        bounds, sizes = bounds.astype(np.int64), np.diff(bounds)
+        shares = probabilities * (sizes / np.add.reduceat(probabilities, bounds[:-1])).repeat(sizes)
+        lottery = cls(bounds=bounds, shares=shares, aliases=np.arange(len(shares), dtype=np.int64))
+        _pair_up(lottery, np.empty(len(shares), np.int64))
+        return lottery
 
     def draw_all(self, rows: IntArray, u: FloatArray) -> IntArray:
         """Return the entry that each uniform number picks from its row. The rows are not checked."""
@@ -34,14 +37,36 @@ class Lottery(Struct):
 @inline
 def draw(lottery: Lottery, row: int, u: float) -> int:
     """Return the entry that `u`, uniform on [0, 1), picks from a row."""
-    low, high = lottery.bounds[row], lottery.bounds[row + 1] - 1
-    while low < high:
-        middle = (low + high) >> 1
-        if lottery.cumulative[middle] <= u:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+    first = lottery.bounds[np.uint64(row)]
+    size = lottery.bounds[np.uint64(row + 1)] - first
+    place = min(int(u * size), size - 1)
+    entry = first + place
+    alias = lottery.aliases[np.uint64(entry)]
+    return alias + (entry - alias) * (
+        u * size - place < lottery.shares[np.uint64(entry)]
+    )  # a branch would be a toss-up
+
+
+@kernel(**IN_PLACE)
+def _pair_up(lottery: Lottery, stacks: IntArray) -> None:
+    """Top each share below 1 up from one above (Vose 1991). The two kinds are stacked from the two ends of a row."""
+    shares = lottery.shares
+    for row in range(len(lottery.bounds) - 1):
+        low, high = lottery.bounds[row], lottery.bounds[row + 1]
+        poor, rich = low, high
+        for entry in range(low, high):
+            if shares[entry] < 1.0:
+                stacks[poor], poor = entry, poor + 1
+            else:
+                stacks[rich - 1], rich = entry, rich - 1
+        while poor > low and rich < high:
+            taker, giver = stacks[poor - 1], stacks[rich]
+            lottery.aliases[taker] = giver
+            shares[giver] -= 1.0 - shares[taker]
+            if shares[giver] < 1.0:
+                stacks[poor - 1], rich = giver, rich + 1
+            else:
+                poor -= 1
 
 
 @kernel(**IN_PLACE)

@@ -42,11 +42,10 @@ class Dynamics(Struct):
     def of(cls, outcomes: Sequence[Outcomes], start: FloatArray, leap: float) -> Self:
         joined = Outcomes(*map(np.concatenate, zip(*outcomes, strict=True)))
         sizes = np.concatenate([np.bincount(each.states, minlength=len(start)) for each in outcomes])
-        possible = np.flatnonzero(start)[-1] + 1  # so that rounding cannot pick an impossible last state
         return cls(
             n_states=len(start),
             leap=leap,
-            start=Lottery.of(np.array([0, possible]), start[:possible]),
+            start=Lottery.of(np.array([0, len(start)]), start),
             outcomes=Lottery.of(np.append(0, np.cumsum(sizes)), joined.probabilities),
             next_states=joined.next_states,
             rewards=joined.rewards,
@@ -65,17 +64,20 @@ def transition(dynamics: Dynamics, state: int, action: int, u: float) -> tuple[i
     """Return the next state, the reward and the ending. A leap gives no reward, and ends nothing."""
     if u < dynamics.leap:
         return min(int(u / dynamics.leap * dynamics.n_states), dynamics.n_states - 1), 0.0, False
-    entry = draw(dynamics.outcomes, action * dynamics.n_states + state, (u - dynamics.leap) / (1.0 - dynamics.leap))
+    u = (u - dynamics.leap) / (1.0 - dynamics.leap)
+    entry = np.uint64(draw(dynamics.outcomes, action * dynamics.n_states + state, u))
     return dynamics.next_states[entry], dynamics.rewards[entry], dynamics.terminated[entry]
 
 
 @kernel(**IN_PLACE)
-def roll_out(dynamics: Dynamics, actions: IntArray, u: FloatArray, states: IntArray, starts: BoolArray) -> None:
-    """Fill in the states that `actions` lead to, starting anew after each ending."""
-    over = True
+def roll_out(
+    dynamics: Dynamics, actions: IntArray, u: FloatArray, states: IntArray, starts: BoolArray, max_steps: int = 2**62
+) -> None:
+    """Fill in the states that `actions` lead to, starting anew after each ending, and after `max_steps`."""
+    over, began = True, 0
     for t in range(len(states)):
-        starts[t] = over
-        if over:
-            states[t], over = first_state(dynamics, u[t]), False
+        starts[t] = over or t - began > max_steps
+        if starts[t]:
+            states[t], over, began = first_state(dynamics, u[t]), False, t
         else:
             states[t], _, over = transition(dynamics, states[t - 1], actions[t - 1], u[t])

@@ -1,0 +1,1 @@
+"""Any `POMDP` as an env, and the classic problems that are built on it."""
