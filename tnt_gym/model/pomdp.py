@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from scipy.sparse import csr_array
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.checks import real_number, whole_number
 from tnt_gym.model.base import StateModel
+from tnt_gym.model.cassandra import reader
 from tnt_gym.model.dynamics import Dynamics, Outcomes, roll_out
 from tnt_gym.model.emissions import BLOCKS, Block
 from tnt_gym.model.probabilities import ROUNDING, check_sums, frozen
@@ -23,6 +25,8 @@ from tnt_gym.model.steps import MAX_REWARD, START, Steps
 from tnt_gym.storage.archive import part_of, take
 
 if TYPE_CHECKING:
+    from os import PathLike
+
     from tnt_gym.inference.exact import ExactFilter
 
 
@@ -44,6 +48,7 @@ class POMDP(StateModel):
         terminal: Flags the states that are entered only as an episode ends. The filter never leaves one.
         exact_outcomes: Whether the rewards and endings of a recording are evidence of the state. They are not if an
             outcome holds only a mean reward.
+        names: Distinct strings for any of "states", "actions" (by code) and "observations" (if they are all symbols).
 
     Attributes:
         blocks: The same as `emissions`, in subclasses too.
@@ -62,6 +67,7 @@ class POMDP(StateModel):
         ids: Any = None,
         terminal: Any = None,
         exact_outcomes: bool = True,
+        names: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         super().__init__(observation_space, action_space)
         self.start: FloatArray = frozen("start", start, np.float64, (None,), 0, 1 + ROUNDING)
@@ -76,7 +82,17 @@ class POMDP(StateModel):
             raise ValueError(f"there are {self.actions.n} actions, and outcomes for {len(outcomes)}")
         self._outcomes = tuple(_checked(Outcomes(*each), n, code) for code, each in enumerate(outcomes))
         self._blocks = self._checked_blocks(emissions)
+        self._names = self._checked_names({} if names is None else names)
         self._frozen = True
+
+    @staticmethod
+    def read(path: str | PathLike[str]) -> POMDP:
+        """Read a file in Cassandra's `.pomdp` format, or raise `ValueError` with the line and the cause.
+
+        A transition row given as `reset` ends the episode. The format has no first observation, so the model shows one
+        extra symbol, the last, at a reset. A reward that depends on the observation becomes its mean.
+        """
+        return POMDP(**reader.read(path))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "_frozen" in vars(self):
@@ -92,6 +108,11 @@ class POMDP(StateModel):
     @property
     def blocks(self) -> Mapping[str, Any]:
         return MappingProxyType(self._blocks)
+
+    @property
+    def names(self) -> Mapping[str, tuple[str, ...]]:
+        """The names of the "states", "actions" and "observations", for those that have any."""
+        return MappingProxyType(self._names)
 
     @property
     def emissions(self) -> Any:
@@ -182,6 +203,19 @@ class POMDP(StateModel):
             )
         return dict(emissions)
 
+    def _checked_names(self, names: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, ...]]:
+        counts = {"states": self.n_states, "actions": self.actions.n}
+        if "gaussian" not in self._blocks:
+            space, sizes = self.observation_space, self.observations.symbol_sizes.tolist()
+            counts["observations"] = int(space.n) if isinstance(space, spaces.Discrete) else math.prod(sizes)
+        if not isinstance(names, Mapping) or not names.keys() <= counts.keys():
+            raise ValueError(f"names must be a mapping whose keys are among {list(counts)}")
+        for kind, given in names.items():
+            strings = isinstance(given, Collection) and all(isinstance(name, str) for name in given)
+            if isinstance(given, str) or not strings or not len(given) == len(set(given)) == counts[kind]:
+                raise ValueError(f"the names of the {kind} must be {counts[kind]} distinct strings")
+        return {kind: tuple(map(str, given)) for kind, given in names.items()}
+
     def _state(self) -> tuple[dict[str, Any], dict[str, Any]]:
         columns = zip(Outcomes._fields, zip(*self._outcomes, strict=True), strict=True)
         arrays = {
@@ -190,7 +224,8 @@ class POMDP(StateModel):
             **{f"outcomes/{name}": np.concatenate(column) for name, column in columns},
             **{f"{name}/{key}": value for name, block in self._blocks.items() for key, value in block.arrays().items()},
         }
-        return {name: getattr(self, name) for name in _SETTINGS}, arrays
+        names = {kind: list(each) for kind, each in self._names.items()}
+        return {**{name: getattr(self, name) for name in _SETTINGS}, "names": names}, arrays
 
     @classmethod
     def _restore(
@@ -206,7 +241,7 @@ class POMDP(StateModel):
                 name: kind.from_arrays(part) for name, kind in BLOCKS.items() if (part := part_of(arrays, name))
             },
             **{name: arrays[name] for name in ("start", "ids", "terminal")},
-            **{name: settings[name] for name in _SETTINGS if name in settings},
+            **{name: settings[name] for name in (*_SETTINGS, "names") if name in settings},
         )
 
 
