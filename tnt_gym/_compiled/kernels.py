@@ -12,12 +12,14 @@ from typing import Any
 import numba
 from numba.core.registry import CPUDispatcher
 
-from tnt_gym._compiled.compiling import Compiler, compiling
+from tnt_gym._compiled.compiling import CompactCompiler, Compiler, compiling
 
 FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
 """The `fastmath` flags that keep infinity and NaN meaningful."""
 IN_PLACE: dict[str, Any] = {"_nrt": False}
 """For kernels that make no arrays. They do without reference counts, which would cost more than their arithmetic."""
+COMPACT: dict[str, Any] = {**IN_PLACE, "pipeline_class": CompactCompiler}
+"""For such kernels whose loops are short. They compile in half the time."""
 ALLOCATING: dict[str, Any] = {"_nrt": True}
 """For a kernel that makes arrays, and is called by one that does not."""
 EACH_STEP: dict[str, Any] = {**IN_PLACE, "nogil": False}
@@ -41,7 +43,8 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     """
     if function is None:
         return partial(kernel, **options)
-    compiled = _Kernel(function, targetoptions={**_DEFAULTS, **options}, pipeline_class=Compiler)
+    pipeline = options.pop("pipeline_class", Compiler)
+    compiled = _Kernel(function, targetoptions={**_DEFAULTS, **options}, pipeline_class=pipeline)
     function.__qualname__ += f"_{_fingerprint(function.__module__)}"  # names the cache file
     with suppress(RuntimeError):  # no folder is writable: compile in each process
         compiled.enable_caching()

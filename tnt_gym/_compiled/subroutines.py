@@ -10,61 +10,47 @@ from functools import cache, partial
 from typing import Any
 
 from numba import extending, types
-from numba.core import compiler, compiler_machinery, typed_passes, typing
-from numba.core.codegen import JITCodeLibrary
+from numba.core import compiler, typing
 from numba.core.registry import cpu_target
 
-from tnt_gym._compiled.compiling import Compiler
+from tnt_gym._compiled.compiling import LeanCompiler, UnoptimisedFunctions
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
 
 
-class _Translated(JITCodeLibrary):
-    """LLVM's intermediate code, for callers to link."""
+class _Translated(UnoptimisedFunctions):
+    """LLVM's intermediate code of one function. Only a kernel links it with what it calls."""
 
-    def _optimize_final_module(self) -> None:
-        pass
+    inlined = False
+    """Numba's own flag for this would have it compile `min` and the like once more."""
 
-    def _finalize_final_module(self) -> None:
+    def add_ir_module(self, ir_module: Any) -> None:
+        for function in ir_module.functions:
+            if self.inlined and not function.is_declaration:
+                function.attributes.add("alwaysinline")
+        super().add_ir_module(ir_module)
+
+    def finalize(self) -> None:
         self._finalized = True
 
-
-@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
-class _InferTypes(compiler_machinery.FunctionPass):
-    """Numba's own pass refuses to return a view without counting references to it."""
-
-    _name = "tnt_gym_infer_types"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        found = typed_passes.type_inference_stage(state.typingctx, state.targetctx, state.func_ir, state.args, None, {})
-        state.typemap, state.return_type, state.calltypes, state.typing_errors = found
-        return True
+    def with_callees(self) -> list[Any]:
+        """Return the libraries to link, each before those that it calls."""
+        return [self, *dict.fromkeys(self._linking_libraries)]
 
 
-class _Translator(Compiler):
-    def define_pipelines(self) -> list[Any]:
-        (pipeline,) = super().define_pipelines()
-        usual = typed_passes.NopythonTypeInference
-        pipeline.passes = [(_InferTypes if kind is usual else kind, name) for kind, name in pipeline.passes]
-        pipeline.finalize()
-        return [pipeline]
-
-
-def subroutine(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
-    """Let compiled code call `function`, with positional arguments. `options` are those of `numba.njit`."""
+def subroutine(function: Callable[..., Any] | None = None, /, *, fastmath: Any = False, inlined: bool = False) -> Any:
+    """Let compiled code call `function`, with positional arguments. `fastmath` is as for `numba.njit`."""
     if function is None:
-        return partial(subroutine, **options)
+        return partial(subroutine, fastmath=fastmath, inlined=inlined)
 
     @cache
     def translate(arguments: tuple[Any, ...]) -> Any:
         flags: Any = compiler.Flags()
         context = cpu_target.target_context
-        cpu_target.options.parse_as_flags(flags, {**_OPTIONS, "fastmath": False, "forceinline": False, **options})
+        cpu_target.options.parse_as_flags(flags, {**_OPTIONS, "fastmath": fastmath})
         flags.no_compile, library = True, _Translated(context.codegen(), function.__name__)
-        translator = _Translator(cpu_target.typing_context, context, library, arguments, None, flags, {})
+        library.inlined = inlined
+        translator = LeanCompiler(cpu_target.typing_context, context, library, arguments, None, flags, {})
         return translator.compile_extra(function)
 
     class Call(typing.templates.AbstractTemplate):
@@ -75,7 +61,7 @@ def subroutine(function: Callable[..., Any] | None = None, /, **options: Any) ->
 
     def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         translated = translate(signature.args)
-        context.add_linking_libs([translated.library])
+        context.add_linking_libs(translated.library.with_callees())
         return context.call_internal(builder, translated.fndesc, signature, values)
 
     typing.templates.infer_global(function, types.Function(Call))
@@ -83,5 +69,5 @@ def subroutine(function: Callable[..., Any] | None = None, /, **options: Any) ->
     return function
 
 
-inline = partial(subroutine, forceinline=True)
+inline = partial(subroutine, inlined=True)
 """A subroutine that is always written out in its caller."""

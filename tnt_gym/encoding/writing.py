@@ -30,13 +30,13 @@ def _write_symbols(values: IntArray, table: IntArray, hot: bool, rows: FloatArra
     size = table.shape[1]
     for n in range(len(rows) // width):
         own, row = values[n * size :], rows[n * width + first :]
-        if hot:
-            row[: table[1].sum()] = 0.0
         for i in range(size):
             symbol = own[i] - table[0, i]
             if not 0 <= symbol < table[1, i]:
                 return False
             if hot:
+                for place in range(table[1, i]):
+                    row[place] = 0.0
                 row[symbol], row = 1.0, row[table[1, i] :]
             else:
                 row[i] = symbol

@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from tnt_gym._compiled.kernels import kernel
+from tnt_gym._compiled.kernels import IN_PLACE, kernel
+from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import FloatArray, IntArray
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
@@ -53,19 +54,19 @@ class Dice:
         self._position -= np.array([n], np.uint64) * _STRIDE
 
 
-@kernel
+@inline
 def _mix(bits: np.uint64) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
 
 
-@kernel
+@inline
 def _fraction(bits: np.uint64) -> float:
     return np.int64(bits >> np.uint64(11)) * 2.0**-53
 
 
-@kernel
+@kernel(**IN_PLACE)
 def _fill_uniform(position: IntArray, draws: FloatArray) -> None:
     at = position[0]
     for i in range(len(draws)):
@@ -74,7 +75,7 @@ def _fill_uniform(position: IntArray, draws: FloatArray) -> None:
     position[0] = at
 
 
-@kernel
+@kernel(**IN_PLACE)
 def _fill_normal(position: IntArray, draws: FloatArray) -> None:
     """The ziggurat method: pick a point in a layer, and keep it if it lies under the curve, as 99 % do at a glance."""
     at = position[0]
@@ -98,7 +99,7 @@ def _fill_normal(position: IntArray, draws: FloatArray) -> None:
     position[0] = at
 
 
-@kernel
+@subroutine
 def _tail(bits: np.uint64) -> float:
     while True:
         x = -math.log(1 - _fraction(bits)) / _TAIL

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tnt_gym._compiled.kernels import FAST, IN_PLACE, kernel
+from tnt_gym._compiled.kernels import COMPACT, FAST, kernel
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import FloatArray, int64
 from tnt_gym.inference.network import Network, Scratch
@@ -33,7 +33,7 @@ def file_slot(net: Network, slot: int) -> None:
     net.grid.following[slot], net.grid.buckets[bucket] = net.grid.buckets[bucket], slot
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def rebuild_grid(net: Network) -> None:
     """File all states afresh, and use the grid if it would beat a scan."""
     grid, table = net.grid, net.emissions.gaussian

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from tnt_gym._compiled.kernels import IN_PLACE, kernel
+from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym._compiled.subroutines import subroutine
 from tnt_gym.arrays import FloatArray, IntArray, extended
@@ -87,7 +87,7 @@ def _keep_beliefs(stream: Streams, rows: FloatArray, actions: IntArray, trace: T
         trace.shares = extended(trace.shares, 2 * len(trace.shares) + stream.beliefs.size + 2 * len(rows))
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def _forwards(stream: Streams, rows: FloatArray, actions: IntArray, trace: Trace) -> bool:
     """Filter the rows from `trace.n_steps` on. Return False if it stopped for lack of room for the beliefs."""
     state, belief, keeping = stream.states[0], stream.beliefs[0], len(trace.bounds) > 0
@@ -129,7 +129,7 @@ def _revise(net: Network, scratch: Scratch, belief: Any, action: int, later: Any
         ratios[later[k].slot] = 0.0
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def _backwards(net: Network, scratch: Scratch, actions: IntArray, trace: Trace) -> None:
     bounds, shares = trace.bounds, trace.shares
     for n in range(trace.n_steps - 2, -1, -1):

@@ -112,8 +112,8 @@ def _align(recording: Recording, rows: FloatArray, codec: ActionCodec) -> Steps:
             )
         if len(cut := np.flatnonzero(terminated & last & (starts | ~np.roll(terminated, 1)))):
             cut_short = cut, actions[cut], np.zeros(len(cut)) if rewards is None else rewards[cut]
-    arriving = (_shifted(*each, starts) for each in ((actions, START), (rewards, 0.0), (terminated, False)))
-    return Steps(rows, *arriving, cut_short)  # type: ignore[call-arg]
+    outcomes = _shifted(rewards, 0.0, starts), _shifted(terminated, False, starts)
+    return Steps(rows, _shifted(actions, START, starts), *outcomes, cut_short)
 
 
 def _shifted(values: Any, at_start: float, starts: BoolArray) -> Any:

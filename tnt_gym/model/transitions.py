@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from tnt_gym._compiled.kernels import IN_PLACE, kernel
+from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import FloatArray, IntArray, extended, int64
@@ -155,7 +155,7 @@ def edge_list(table: Transitions, n_slots: int) -> tuple[IntArray, FloatArray]:
     return ends[:n_listed], amounts[:n_listed]
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def _list_edges(table: Transitions, n_slots: int, ends: IntArray, amounts: FloatArray) -> int:
     n_listed = 0
     for slot in range(n_slots):
@@ -177,7 +177,7 @@ def set_edges(table: Transitions, n_slots: int, ends: IntArray, amounts: FloatAr
     _add_edges(table, ends, amounts)
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def _add_edges(table: Transitions, ends: IntArray, amounts: FloatArray) -> None:
     for n in range(len(ends)):
         add_transition(table, ends[n, 0], ends[n, 1], ends[n, 2], (amounts[n, 0], amounts[n, 1], amounts[n, 2]))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tnt_gym._compiled.kernels import IN_PLACE, kernel
+from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import FloatArray, int64
 from tnt_gym.learners.growing.replay import label_after, label_before, row_at, step_at
@@ -27,7 +27,7 @@ def refresh_emission(sampler: Sampler, slot: int) -> None:
     emissions.offsets[slot] = place(emissions.gaussian, slot, centre, visits)
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def refresh_emissions(sampler: Sampler) -> None:
     for slot in range(sampler.net.n_slots):
         refresh_emission(sampler, slot)
@@ -67,7 +67,7 @@ def relabel(sampler: Sampler, time: int, new_slot: int) -> None:
     step.slot = new_slot
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def fit_mixture(table: Transitions, n_slots: int, pooled_counts: FloatArray) -> None:
     """Fit the weights of the transitions' mixture by EM, leaving out each count in turn. `pooled_counts` is zeros."""
     edges = table.edges

@@ -6,7 +6,7 @@ fits, so that the sampler can leave a wrong labelling.
 
 import math
 
-from tnt_gym._compiled.kernels import FAST, IN_PLACE, kernel
+from tnt_gym._compiled.kernels import COMPACT, FAST, kernel
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import int64
 from tnt_gym.inference.step import doubt_after, filter_step, leap_targets, prune
@@ -135,7 +135,7 @@ def _relabel_stretch(sampler: Sampler, time: int, most: int) -> None:
             sampler.search.effort += 6
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def _sample(sampler: Sampler, limit: float) -> tuple[int, int]:
     net, replay, search, block, replayed = sampler.net, sampler.replay, sampler.search, SETTINGS.block, 0
     while replay.labelled < replay.now or search.effort < limit:

@@ -1,6 +1,6 @@
 """The life of a node, from its trial to its removal. A node keeps its id for life, and freed ids are reused last."""
 
-from tnt_gym._compiled.kernels import IN_PLACE, kernel
+from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.inference.index import file_slot, find_near, rebuild_grid
 from tnt_gym.learners.growing.counts import refresh_emission
@@ -68,7 +68,7 @@ def remove_node(sampler: Sampler, slot: int) -> None:
     refresh_emission(sampler, slot)
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def assign_ids(sampler: Sampler, least_visits: float) -> None:
     """Establish the nodes that have passed their trial, and lend each other one the id of the nearest node.
 
@@ -102,7 +102,7 @@ def drop_unvisited(sampler: Sampler) -> None:
     assign_ids(sampler, 0.0 if orphans else SETTINGS.trial_visits if has_free_id(sampler.ids) else IMPOSSIBLE)
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def _remove_unvisited(sampler: Sampler) -> bool:
     """Return whether one of them had an id, which nodes on trial may answer to."""
     orphans, sampler.search.n_born = False, 0

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tnt_gym._compiled.kernels import IN_PLACE, kernel
+from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray, extended
@@ -140,7 +140,7 @@ def block_ready(replay: Replay) -> bool:
     return replay.now - replay.labelled >= wanted or overdue(replay)
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def record_block(
     replay: Replay, steps: tuple[FloatArray, IntArray, FloatArray, BoolArray], first: int, previous: int
 ) -> tuple[int, int]:
@@ -173,7 +173,7 @@ def visits_of(visits: Visits, slot: int) -> IntArray:
     return visits.times[visits.bounds[slot] : visits.bounds[slot + 1]]
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def _sort_visits(replay: Replay, bounds: IntArray, times: IntArray) -> None:
     first, last = oldest(replay), replay.labelled
     for time in range(first, last):

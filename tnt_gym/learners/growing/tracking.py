@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tnt_gym._compiled.kernels import EACH_STEP, FAST, IN_PLACE, kernel
+from tnt_gym._compiled.kernels import COMPACT, EACH_STEP, FAST, kernel
 from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym._compiled.subroutines import inline
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray, int64
@@ -41,7 +41,7 @@ def _in_use(tracking: Tracking) -> bool:
     return tracking.busy or tracking.model_busy.raised
 
 
-@kernel(**EACH_STEP, fastmath=FAST)
+@kernel(**COMPACT | EACH_STEP, fastmath=FAST)
 def step_first(
     tracking: Tracking, action: int, mode: int, reward: float, ended: bool, locked: bool
 ) -> tuple[int, float, float]:
@@ -69,7 +69,7 @@ def step_first(
     return state.bmu, state.confidence, state.surprise
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def record_streams(
     tracking: Tracking, rows: FloatArray, actions: IntArray, rewards: FloatArray, ended: BoolArray, first: int
 ) -> int:
@@ -87,7 +87,7 @@ def record_streams(
     return len(rows) if novel or block_ready(sampler.replay) else -1
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def step_streams(
     streams: Streams, times: IntArray, rows: FloatArray, actions: IntArray, recorded: bool, first: int, end: int
 ) -> None:
@@ -98,7 +98,7 @@ def step_streams(
             advance(streams, n, rows[n], actions[n])
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def beliefs_by_id(streams: Streams, beliefs: FloatArray, first: int, end: int) -> None:
     """Add the belief of each stream from `first` up to `end` to its row of zeros."""
     nodes = streams.net.nodes
@@ -112,7 +112,7 @@ def beliefs_by_id(streams: Streams, beliefs: FloatArray, first: int, end: int) -
             beliefs[n, place] = min(beliefs[n, place] + share.weight, 1.0)
 
 
-@kernel(**EACH_STEP)
+@kernel(**COMPACT | EACH_STEP)
 def beliefs_at_once(tracking: Tracking, beliefs: FloatArray) -> bool:
     """As `beliefs_by_id`, with no lock, as in `step_first`. Return False if it needs one."""
     if _in_use(tracking) or beliefs.shape[1] < tracking.sampler.ids.n_used:
@@ -131,7 +131,7 @@ def _add_prototype(sampler: Sampler, slot: int, weight: float, row: FloatArray) 
         first += table.sizes[factor]
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def expected_rows(sampler: Sampler, streams: Streams, rows: FloatArray) -> None:
     """Add each stream's belief-weighted prototype, with its symbols spread, to its row of zeros."""
     nodes = sampler.net.nodes

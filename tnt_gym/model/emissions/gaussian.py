@@ -132,7 +132,7 @@ def set_whitening(
 ) -> None:
     """Set the axes (rows) along which states differ, and the background. The centres must follow."""
     if np.tril(others, -1).any():
-        others = np.linalg.qr(others, mode="r")  # a turn that halves the work of each step
+        others = np.asarray(np.linalg.qr(others, mode="r"))  # a turn that halves the work of each step
     table.n_axes, table.whitening[:], table.background[:] = len(axes), 0.0, 0.0
     table.whitening[0], table.whitening[1 : 1 + len(axes)] = origin, axes
     table.background[0], table.background[1 : 1 + len(others)] = mean, others

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tnt_gym._compiled.kernels import IN_PLACE, kernel
+from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym._compiled.subroutines import inline
 from tnt_gym.arrays import IntArray, int64
 from tnt_gym.learners.growing.counts import count_step
@@ -55,7 +55,7 @@ def _change_point(sampler: Sampler, times: IntArray, row: Any, action: int) -> i
     return first
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def forget_outdated(sampler: Sampler, visits: Visits) -> int:
     """Erase outdated transitions from the counts and from the buffer. Return how many rows changed."""
     replay, table, n_changed = sampler.replay, sampler.net.transitions, 0

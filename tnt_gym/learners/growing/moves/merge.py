@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tnt_gym._compiled.kernels import IN_PLACE, kernel
+from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym.arrays import IntArray
 from tnt_gym.learners.growing.counts import refresh_emission
 from tnt_gym.learners.growing.ids import remove_node
@@ -51,7 +51,7 @@ def follow_merges(sampler: Sampler) -> None:
     sampler.set_edges(ends, amounts)
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def absorb(sampler: Sampler, pairs: IntArray) -> None:
     """Hand each slot's observations to its partner. The id with more visits survives. Edges and labels must follow."""
     nodes, status = sampler.net.nodes, sampler.status

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tnt_gym._compiled.kernels import FAST, IN_PLACE, kernel
+from tnt_gym._compiled.kernels import COMPACT, FAST, kernel
 from tnt_gym._compiled.subroutines import inline
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.inference.index import find_near
@@ -39,7 +39,7 @@ def find_partners(sampler: Sampler, slots: IntArray, forced: bool) -> tuple[IntA
     return pairs[pairs[:, 1] >= 0], gaps[pairs[:, 1] >= 0]
 
 
-@kernel(**IN_PLACE, fastmath=FAST)
+@kernel(**COMPACT, fastmath=FAST)
 def _sketch_emissions(sampler: Sampler, sketches: FloatArray) -> None:
     emissions, n_factors = sampler.net.emissions, len(sampler.scratch.point.symbols)
     for slot in range(len(sketches)):
@@ -52,7 +52,7 @@ def _sketch_emissions(sampler: Sampler, sketches: FloatArray) -> None:
                 sketches[slot, place] += (((bits >> place) & 1) - 0.5) * (4.0 / math.sqrt(SKETCH))
 
 
-@kernel(**IN_PLACE, fastmath=FAST)
+@kernel(**COMPACT, fastmath=FAST)
 def _add_successors(sampler: Sampler, turn: int, earlier: FloatArray, later: FloatArray, change: FloatArray) -> None:
     """Add to `later` how each action is expected to change the `earlier` sketch, with random signs."""
     table = sampler.net.transitions
@@ -86,7 +86,7 @@ def _look_alike(sampler: Sampler, slot: int, partner: int) -> bool:
     return blur < a * math.log1p(b / a) + b * math.log1p(a / b) + SETTINGS.node_worth + by_chance
 
 
-@kernel(**IN_PLACE, fastmath=FAST)
+@kernel(**COMPACT, fastmath=FAST)
 def _find_partners(sampler: Sampler, sketches: FloatArray, pairs: IntArray, gaps: FloatArray, forced: bool) -> None:
     net, scratch = sampler.net, sampler.scratch
     for n in range(len(pairs)):

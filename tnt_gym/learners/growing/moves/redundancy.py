@@ -7,7 +7,7 @@ duplicates.
 
 import math
 
-from tnt_gym._compiled.kernels import IN_PLACE, kernel
+from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import BoolArray, IntArray, int64
 from tnt_gym.inference.step import predict
@@ -115,7 +115,7 @@ def _redundant(sampler: Sampler, visits: Visits, small: int, large: int, toleran
     return total / most + (0.5 * error if most < len(few) else 0.0) < worth
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def judge_pairs(
     sampler: Sampler, visits: Visits, pairs: IntArray, effort: float, tolerance: float, redundant: BoolArray
 ) -> None:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from tnt_gym._compiled.kernels import IN_PLACE, kernel
+from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import IntArray, int64
 from tnt_gym.learners.growing.counts import relabel
@@ -141,7 +141,7 @@ def _divide(sampler: Sampler, classes: Classes, slot: int, times: IntArray, rece
     return True
 
 
-@kernel(**IN_PLACE)
+@kernel(**COMPACT)
 def _split_each(sampler: Sampler, visits: Visits, classes: Classes, slots: IntArray, price: float) -> float:
     search, closest = sampler.search, np.inf
     for k in range(len(slots)):
