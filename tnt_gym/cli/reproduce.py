@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="DIR", help=f"for the files (default: assets/NAME; {OUTPUT}/quick if --quick)")
     add("--quick", action="store_true", help="a small version, to check that it runs")
     add("--keep-baselines", action="store_true", help="for planning: keep the saved baselines, and run the rest")
+    add("--files", type=Path, metavar="DIR", help="for solver: also solve the .pomdp files in this folder")
     add_workers(parser)
 
 
@@ -26,5 +27,9 @@ def reproduce(experiment: str, *, out: Path | None, quick: bool, keep_baselines:
         if experiment != "planning":
             raise ValueError(f"{experiment} has no baselines that can be kept: --keep-baselines is only for planning")
         options["keep_baselines"] = True
+    if (files := options.pop("files", None)) is not None:
+        if experiment != "solver":
+            raise ValueError(f"{experiment} reads no files: --files is only for solver")
+        options["files"] = files
     out = out or (OUTPUT / "quick" if quick else Path("assets", experiment))
     import_module(f"tnt_gym.reproduce.{experiment}.run").reproduce(out=out, quick=quick, **options)
