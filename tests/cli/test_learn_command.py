@@ -3,14 +3,12 @@ from itertools import islice
 from unittest.mock import Mock
 
 import gymnasium as gym
-import numba
 import pytest
 from PIL import Image
 
 from tnt_gym import TNTObservationWrapper, load
 from tnt_gym.cli import learn, main
 from tnt_gym.experiments import one_env
-from tnt_gym.experiments.one_env import announcing_compilation
 
 
 def run(capsys, *arguments):
@@ -48,6 +46,20 @@ def test_other_envs(tmp_path, capsys, env_id, first_column):
     _, rows = run(capsys, env_id, "--steps", 500, "--out", tmp_path)
     assert [row[0] for row in rows] == first_column
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".npz", ".png"]
+
+
+def test_a_pomdp_is_scored_against_the_exact_filter_and_its_file_is_kept(tmp_path, capsys):
+    gym.make("HeavenHell-v0").true_model().save(path := tmp_path / "priest.npz")
+    before = path.read_bytes()
+    text, rows = run(capsys, "POMDP-v0", "--env-kwargs", f"model={path}", "--steps", 3000, "--out", tmp_path, "--force")
+    (ours, ceiling), (score, best) = (map(float, row[-2:]) for row in rows)
+    assert "among 20 states" in text and 45 < ours < ceiling + 1 < 90 and score < best < 0
+    assert path.read_bytes() == before and load(tmp_path / "POMDP-v0-priest.npz").n_nodes > 9
+
+
+def test_the_env_gets_its_keywords(tmp_path, capsys):
+    text, _ = run(capsys, "NoisyMaze-v0", "--env-kwargs", "size=3", "noise=0.25", "--steps", 300, "--out", tmp_path)
+    assert "among 9 cells at noise 1/4" in text
 
 
 def contents(folder):
@@ -123,11 +135,3 @@ def test_a_bad_request_writes_nothing(tmp_path, capsys):
     assert main(["learn", "Nowhere-v0", "--out", str(tmp_path / "out")]) == 1
     assert "unknown env" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
-
-
-def test_only_real_compilation_is_announced(capsys):
-    double = numba.njit(lambda x: 2 * x)
-    for announcements in (1, 0):
-        with announcing_compilation():
-            double(1), double(1.0)
-        assert capsys.readouterr().err.count("Compiling") == announcements

@@ -15,6 +15,7 @@ from tnt_gym import POMDP, GrowingTNT
 from tnt_gym.model.drawing import Lottery
 from tnt_gym.model.dynamics import Outcomes
 from tnt_gym.model.emissions import Categorical, Gaussian, NoisySymbols
+from tnt_gym.rendering import theme
 
 CLASSICS = ("Tiger-v0", "TMaze-v0", "HeavenHell-v0", "LoadUnload-v0", "CheeseMaze-v0")
 COVARIANCE = np.array([[0.04, 0.03], [0.03, 0.09]])
@@ -221,6 +222,50 @@ def test_an_episode_can_start_in_a_chosen_state():
     assert env.step(1) == (6, 1.0, True, False, {"state": 9})
     with pytest.raises(ValueError, match="terminal"):
         env.reset(options={"state": 9})
+
+
+def test_an_episode_that_finds_itself_in_a_terminal_state_ends():
+    env = gym.make("POMDP-v0", model=symbolic(terminal=[False, True, False]))
+    walk = env.walk(1000, seed=0)
+    after = walk.episode_starts[2:][(walk.states == 1)[:-2] & ~walk.episode_starts[1:-1]]
+    assert len(after) > 50 and after.all()
+
+
+def test_a_file_in_cassandras_format_can_be_played(tmp_path):
+    (tmp_path / "lamp.POMDP").write_text(
+        "discount: 0.9\nvalues: reward\nstates: off on\nactions: flip\nobservations: dark lit\nstart: off\n"
+        "T: flip\n0 1\n1 0\nO: flip\n1 0\n0 1\nR: flip : off : * : * 3\n"
+    )
+    results = play(gym.make("POMDP-v0", model=tmp_path / "lamp.POMDP"), [0, 0], 0)
+    assert [result[:2] for result in results] == [(2, 0), (1, 3), (0, 0)]
+
+
+def pixels(frame, colour):
+    return np.argwhere((frame == colour).all(axis=2))
+
+
+def test_each_state_has_its_own_picture(named):
+    env = gym.make(named[0], render_mode="rgb_array", **named[1])
+    envs = gym.make_vec(named[0], 1, render_mode="rgb_array", **named[1])
+    observation, _ = env.reset(seed=0)
+    envs.reset(seed=0)
+    assert_array_equal(envs.render(), [env.render()])
+    assert_array_equal(pickle.loads(pickle.dumps(env)).render(), env.render())
+    frames = [env.draw(state, observation) for state in range(env.metadata["n_states"])]
+    assert all(len(pixels(frame, theme.AGENT)) for frame in frames)
+    assert len({frame.tobytes() for frame in frames}) == len(frames)
+
+
+def test_a_t_maze_is_drawn_with_its_goal_and_follows_the_agent_to_it():
+    env = gym.make("TMaze-v0", length=100, render_mode="rgb_array")
+    for seed in range(4):
+        sign = env.reset(seed=seed)[0]
+        assert not len(pixels(env.render(), theme.GOAL))
+        for _ in range(100):
+            env.step(3)
+        goal, agent, trap = (pixels(env.render(), c).mean(axis=0) for c in (theme.GOAL, theme.AGENT, theme.TRAP))
+        assert_allclose((goal + trap) / 2, agent, atol=2)
+        assert (goal[0] > agent[0]) == sign
 
 
 def test_a_saved_model_and_a_learned_one_can_be_played(tmp_path):

@@ -165,6 +165,19 @@ def test_a_layout_counts_by_its_content(train):
         assert train.call_count == runs
 
 
+def test_a_model_counts_by_its_content_and_trials_do_not_need_its_file(train):
+    def train_without_the_file(trial):
+        Path("model.npz").unlink(missing_ok=True)
+        assert gym.make(trial.env, **trial.env_kwargs).metadata["n_states"] == 2 * length + 6
+        return DEFAULT
+
+    train.side_effect = train_without_the_file
+    for runs, length in ((2, 1), (2, 1), (4, 2)):
+        gym.make("TMaze-v0", length=length).true_model().save("model.npz")
+        assert len(compare("POMDP-v0", env_kwargs={"model": "model.npz"}, **{**SMALL, "steps": 10}).curves) == 2
+        assert train.call_count == runs
+
+
 def test_trials_do_not_need_the_layout_file(train):
     def train_without_the_file(trial):
         Path("room.txt").unlink(missing_ok=True)

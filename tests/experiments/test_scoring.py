@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
+from tnt_gym import POMDP
 from tnt_gym.envs import parse_maze
 from tnt_gym.envs.true_model import TrueModel, symbol_emissions
 from tnt_gym.experiments.scoring import UNNAMED, accuracy, exact_filter, name_nodes, nearest_cell
@@ -50,7 +51,7 @@ def test_a_maze_that_shows_only_x():
     model, walk = env.true_model(), env.walk(1000, seed=0)
     only_x = walk._replace(observations=walk.observations[:, :1])
     assert_picks_a_likeliest_state(replace(model, centres=model.centres[:, :1]), only_x)
-    with pytest.raises(ValueError, match="2 finite numbers"):
+    with pytest.raises(ValueError, match=r"shape \(1000, 2\)"):
         exact_filter(model, only_x)
 
 
@@ -66,9 +67,9 @@ def test_the_filter_recovers_from_the_impossible_and_refuses_the_absurd():
     model = TrueModel([cycle], np.eye(3)[0], np.zeros(3, bool), emissions=symbol_emissions(np.arange(3), 4, 0))
     walk = Walk(np.array([0, 1, 0, 1, 3, 2]), np.zeros(5, int), np.zeros(6, bool), np.zeros(6, int))
     assert exact_filter(model, walk)[[0, 1, 2, 3, 5]].tolist() == [0, 1, 0, 1, 2]
-    with pytest.raises(ValueError, match="observations"):
+    with pytest.raises(ValueError, match="observation holds 4"):
         exact_filter(model, walk._replace(observations=walk.observations + 1))
-    with pytest.raises(ValueError, match="actions"):
+    with pytest.raises(ValueError, match="action holds 1"):
         exact_filter(model, walk._replace(actions=walk.actions + 1))
 
 
@@ -84,3 +85,23 @@ def test_naming_and_accuracy_by_hand():
     assert accuracy(names, [0, 1, 2, 3, 9], [7, 7, 5, 7, 7]) == 2 / 5
     with pytest.raises(ValueError, match="bmus"):
         accuracy(names, [0], [7, 7])
+
+
+def test_the_exact_filter_gives_states_where_a_model_has_other_ids():
+    tiger = gym.make("Tiger-v0").true_model()
+    parts = {"outcomes": [tiger.outcomes(action) for action in range(3)], "emissions": tiger.emissions}
+    renamed = POMDP(tiger.observation_space, tiger.action_space, start=(0.6, 0.4), ids=(7, 3), **parts)
+    walk = Walk(np.array([2, 1, 0, 0]), np.zeros(4, int), np.arange(4) == 0, None)
+    assert exact_filter(gym.make("POMDP-v0", model=renamed), walk).tolist() == [0, 1, 0, 0]
+
+
+def test_masked_values_are_refused():
+    plain, masked = np.arange(3), np.ma.array([0, 1, 2], mask=[False, True, False])
+    for call, arguments in [
+        (name_nodes, (masked, plain)),
+        (name_nodes, (plain, masked)),
+        (accuracy, (masked, plain, plain)),
+        (nearest_cell, (gym.make("AliasedRoom-v0"), Walk(masked, plain, plain == 0, plain))),
+    ]:
+        with pytest.raises(ValueError, match="masked"):
+            call(*arguments)

@@ -263,3 +263,19 @@ def test_an_interrupted_recording_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         watch("NoisyMaze-5x5-v0", **{**RUN, "record": tmp_path / "a.gif"})
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(("env_id", "keys"), [("LoadUnload-v0", ["left", "right"]), ("Tiger-v0", ["0", "1", "2"])])
+def test_a_pomdp_is_shown_with_its_accuracy_and_can_be_driven(env_id, keys):
+    env = wrapped(env_id)
+    walk(env, 300)
+    assert len(where(env.render(), WORLD, theme.AGENT))
+    assert env._viewer.record.curves(env.model)[0].name == "accuracy"
+    assert env._viewer.controls.drives == {key: code for code, key in enumerate(keys)}
+
+
+def test_a_model_file_can_be_recorded(tmp_path):
+    gym.make("CheeseMaze-v0").true_model().save(tmp_path / "model.npz")
+    watch("POMDP-v0", **{**RUN, "record": tmp_path / "a.gif"}, env_kwargs={"model": str(tmp_path / "model.npz")})
+    with Image.open(tmp_path / "a.gif") as gif:
+        assert gif.n_frames == 21

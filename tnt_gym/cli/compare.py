@@ -1,11 +1,10 @@
 """`tnt-gym compare`: the command line of `tnt_gym.experiments.compare`."""
 
 import argparse
-import ast
 from pathlib import Path
 from typing import Any
 
-from tnt_gym.cli.arguments import OUTPUT, add_force, add_layout, add_workers, at_least
+from tnt_gym.cli.arguments import OUTPUT, add_env_options, add_force, add_workers, at_least
 
 SUMMARY = "train agents on one env, and compare them by steps and CPU time"
 
@@ -33,8 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="cut off an evaluation episode that the env has not ended by then (default: %(default)s)",
     )
     add("--stochastic", action="store_true", help="evaluate with sampled actions, not each agent's best")
-    add("--env-kwargs", nargs="+", action=_Keywords, default={}, metavar="KEY=VALUE", help="passed to gymnasium.make")
-    add_layout(parser)
+    add_env_options(parser)
+    parser.set_defaults(env_kwargs={})
     add("--out", type=Path, metavar="DIR", help=f"for the files (default: {OUTPUT}/compare-ENV_ID)")
     add_force(parser)
     add_workers(parser)
@@ -45,19 +44,3 @@ def compare(**options: Any) -> int:
     from tnt_gym.experiments.compare import compare
 
     return 1 if compare(**options).failures else 0
-
-
-class _Keywords(argparse.Action):
-    """Collects KEY=VALUE pairs. A value is a Python literal, `true` or `false`, or else text."""
-
-    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
-        keywords = dict(getattr(namespace, self.dest))
-        for pair in values:
-            key, equals, text = pair.partition("=")
-            if not (equals and key.isidentifier()):
-                raise argparse.ArgumentError(self, f"expected KEY=VALUE, not {pair!r}")
-            try:
-                keywords[key] = ast.literal_eval(text)
-            except (ValueError, SyntaxError):
-                keywords[key] = {"true": True, "false": False}.get(text, text)  # the text "false" would count as true
-        setattr(namespace, self.dest, keywords)

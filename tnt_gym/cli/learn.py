@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -19,11 +20,12 @@ from tnt_gym.checks import whole_number
 from tnt_gym.cli.arguments import OUTPUT, add_force, add_one_run
 from tnt_gym.experiments.outputs import check_outputs, save_output
 from tnt_gym.experiments.pages import save_figure
-from tnt_gym.guard import uninterrupted
 
 if TYPE_CHECKING:
     from rich.table import Table
 
+    from tnt_gym.arrays import IntArray
+    from tnt_gym.envs.finite import FiniteEnv
     from tnt_gym.envs.grid import GridEnv
     from tnt_gym.learners.base import Learner
     from tnt_gym.wrappers.single import TNTObservationWrapper
@@ -52,19 +54,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def learn(
-    env_id: str, *, steps: int | None, layout: str | Path | None, seed: int, out: Path, force: bool = False
+    env_id: str,
+    *,
+    steps: int | None,
+    layout: str | Path | None,
+    seed: int,
+    out: Path,
+    force: bool = False,
+    env_kwargs: Mapping[str, Any] | None = None,
 ) -> None:
     """Train through the wrapper, print a table, and write the model and its picture into `out`."""
     from rich.console import Console
 
     from tnt_gym.envs.grid import GridEnv
-    from tnt_gym.experiments.one_env import steps_to_learn
+    from tnt_gym.envs.pomdp.env import POMDPEnv
+    from tnt_gym.experiments.one_env import env_keywords, steps_to_learn
+    from tnt_gym.guard import uninterrupted
     from tnt_gym.rendering.figure import draw_walls
 
     console = Console(markup=False, highlight=False, emoji=False)
-    with _walking_env(env_id, layout) as inner:
+    keywords = env_keywords(env_kwargs, layout)
+    with _walking_env(env_id, keywords) as inner:
         steps = steps_to_learn(inner) if steps is None else whole_number("steps", steps, 1)
         name = env_id if layout is None else Path(layout).stem
+        if isinstance(inner.unwrapped, POMDPEnv) and isinstance(file := keywords.get("model"), str | Path):
+            name += f"-{Path(file).stem}"  # the stem alone could name the very file that is played
         stem = re.sub(r"[^\w.-]", "-", name)
         paths = Path(out, f"{stem}.npz"), Path(out, f"{stem}.png")
         check_outputs(*paths, force=force)
@@ -81,8 +95,14 @@ def learn(
             summary = f"{name}: {model.n_nodes:,} nodes after {steps:,} random steps"
             if isinstance(world, GridEnv):
                 summary += f" among {world.metadata['n_states']:,} cells at noise {_fraction(world.noise)}"
+                score = partial(_scores, model, world, seed)
+            elif isinstance(world, POMDPEnv):
+                summary += f" among {world.metadata['n_states']:,} states"
+                score = partial(_pomdp_scores, model, world, seed)
+            else:
+                score = partial(_progress, parts)
             console.print(summary, soft_wrap=True)
-            console.print(_scores(model, world, seed) if isinstance(world, GridEnv) else _progress(parts))
+            console.print(score())
         finally:
             if model_path:
                 print(f"Model:   {model_path}" + ("" if parts else " (unfinished)"))
@@ -94,20 +114,20 @@ def learn(
         print(f"Picture: {save_output(draw, model_path.with_suffix('.png'), force=force)}")
 
 
-def _walking_env(env_id: str, layout: str | Path | None) -> gym.Env[Any, Any]:
+def _walking_env(env_id: str, keywords: dict[str, Any]) -> gym.Env[Any, Any]:
     """Make the env. A grid world loses its goal, and a maze that is hard to cover restarts in random cells."""
     from tnt_gym.envs.grid import GridEnv
     from tnt_gym.experiments.one_env import check_mappable, make_env, make_without_goal
 
-    env = make_without_goal(env_id, layout)
+    env = make_without_goal(env_id, **keywords)
     check_mappable(env)
     world = env.unwrapped
     if not isinstance(world, GridEnv) or world.symbols is not None:
         return env
-    if layout is None and world.metadata["n_states"] <= _MAX_ENDLESS:
+    if "layout" not in keywords and world.metadata["n_states"] <= _MAX_ENDLESS:
         return env
     everywhere = replace(world.layout, starts=tuple(world.reachable_cells().tolist()))
-    return make_env(env_id, everywhere, goal=None, max_steps=_EPISODE)
+    return make_env(env_id, **{"max_steps": _EPISODE, **keywords, "layout": everywhere, "goal": None})
 
 
 def _train(env: TNTObservationWrapper, steps: int, seed: int) -> list[Part]:
@@ -134,12 +154,19 @@ def _train(env: TNTObservationWrapper, steps: int, seed: int) -> list[Part]:
     return parts
 
 
-def _scores(model: Learner, world: GridEnv, seed: int) -> Table:
-    """Name the nodes on a new walk at the training noise, and test them on further walks."""
-    from tnt_gym.experiments.scoring import NOISE_LEVELS, accuracy, exact_filter, name_nodes, nearest_cell
+def _names(model: Learner, world: FiniteEnv, seed: int) -> IntArray:
+    """Name the nodes after true states, on a new walk at the training noise."""
+    from tnt_gym.experiments.scoring import name_nodes
 
     naming = world.walk(min(max(50_000, 50 * world.metadata["n_states"]), 2_000_000), seed + 2)
-    names = name_nodes(model.filter(*naming[:3]), naming.states)
+    return name_nodes(model.filter(*naming[:3]), naming.states)
+
+
+def _scores(model: Learner, world: GridEnv, seed: int) -> Table:
+    """Test the named nodes on a walk at each noise."""
+    from tnt_gym.experiments.scoring import NOISE_LEVELS, accuracy, exact_filter, nearest_cell
+
+    names = _names(model, world, seed)
     table = _table("Noise", "Nearest cell" if world.symbols is None else "Symbol alone", "GrowingTNT", "Ceiling")
     table.title, table.caption = "Steps with the right cell", "The ceiling is given the true world and noise."
     for index, noise in enumerate(NOISE_LEVELS if world.symbols is None else SYMBOL_NOISE_LEVELS):
@@ -151,6 +178,23 @@ def _scores(model: Learner, world: GridEnv, seed: int) -> Table:
             np.mean(exact_filter(world, walk) == walk.states),
         )
         table.add_row(_fraction(noise), *(f"{100 * share:.1f} %" for share in shares))
+    return table
+
+
+def _pomdp_scores(model: Learner, world: FiniteEnv, seed: int) -> Table:
+    """Test the named nodes, and the predictions, on one walk."""
+    from tnt_gym.experiments.scoring import accuracy, exact_filter
+
+    walk = world.walk(TEST_STEPS, seed + 3)
+    shares = (
+        accuracy(_names(model, world, seed), model.filter(*walk[:3]), walk.states),
+        np.mean(exact_filter(world, walk) == walk.states),
+    )
+    table = _table("On a new walk", "GrowingTNT", "Ceiling")
+    table.caption = "The ceiling is given the true model."
+    table.add_row("Steps with the right state", *(f"{100 * share:.1f} %" for share in shares))
+    scores = (each.score(*walk[:3]) for each in (model, world.true_model()))
+    table.add_row("Log-likelihood a step, in nats", *(f"{score:z.3f}" for score in scores))
     return table
 
 

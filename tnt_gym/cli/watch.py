@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -44,15 +44,17 @@ def watch(
     seed: int,
     record: Path | None,
     force: bool = False,
+    env_kwargs: Mapping[str, Any] | None = None,
 ) -> None:
     """Run until `steps` or until the window is closed. With `record`, write a GIF and open no window."""
-    from tnt_gym.experiments.one_env import check_mappable, make_env, steps_to_learn
+    from tnt_gym.experiments.one_env import check_mappable, env_keywords, make_env, steps_to_learn
 
     steps = None if steps is None else whole_number("steps", steps, 1)
     if record is not None and Path(record).suffix.lower() != ".gif":
         raise ValueError(f"a recording is a GIF, so its name must end in .gif: {record}")
     make_agent = None if agent is None else find_agent(agent)
-    with make_env(env_id, layout, render_mode="rgb_array" if record else "human") as env:
+    make = partial(make_env, env_id, **env_keywords(env_kwargs, layout))
+    with make(render_mode="rgb_array" if record else "human") as env:
         if "rgb_array" not in env.metadata["render_modes"]:
             raise ValueError(f"{env_id} has no rgb_array mode, so it cannot be watched")
         check_mappable(env)
@@ -63,7 +65,7 @@ def watch(
             if record is None:
                 assert stage.viewer.window is not None
                 stage.viewer.window.require_display()
-                _compile_ahead(env_id, layout)
+                _compile_ahead(make(render_mode=None))
                 stage.play(run, steps)
             else:
                 frames = _take_frames(stage, run, steps or steps_to_learn(env) // 2)
@@ -72,7 +74,7 @@ def watch(
 
 def _set_up(env: gym.Env[Any, Any], make_agent: Any, seed: int) -> tuple[Stage, Callable[[], None]]:
     """Return the stage, and a loop that acts on it until the stage ends it."""
-    from tnt_gym.envs.grid import GridEnv
+    from tnt_gym.envs.finite import FiniteEnv
     from tnt_gym.viewing.stage import OwnMapStage, RawStage, Stage
     from tnt_gym.viewing.viewer import Viewer
 
@@ -81,7 +83,7 @@ def _set_up(env: gym.Env[Any, Any], make_agent: Any, seed: int) -> tuple[Stage, 
         stage = OwnMapStage(env)
         stage.viewer = Viewer(stage)
     else:
-        needs_map = make_agent is not None and isinstance(env.unwrapped, GridEnv)
+        needs_map = make_agent is not None and isinstance(env.unwrapped, FiniteEnv)
         wrapper = tnt_gym.TNTObservationWrapper(env, output="belief" if needs_map else "bmu", seed=seed)
         if wrapper._viewer is None:
             raise ValueError(f"{env.unwrapped} does not report its render mode, so it cannot be watched")
@@ -109,11 +111,11 @@ def _teach(agent: Any) -> None:
         agent.learn(_LESSON)
 
 
-def _compile_ahead(env_id: str, layout: str | Path | None) -> None:
+def _compile_ahead(spare: gym.Env[Any, Any]) -> None:
     """Teach and read a throwaway map, so that the window does not hang while the learner compiles."""
-    from tnt_gym.experiments.one_env import make_env, random_actions
+    from tnt_gym.experiments.one_env import random_actions
 
-    with tnt_gym.TNTObservationWrapper(make_env(env_id, layout), output="belief") as env:
+    with tnt_gym.TNTObservationWrapper(spare, output="belief") as env:
         env.reset(seed=0)
         for action in islice(random_actions(env.action_space, 0), 1100):
             _, _, terminated, truncated, _ = env.step(action)

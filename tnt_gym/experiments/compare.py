@@ -21,7 +21,7 @@ from rich.console import Console
 from tnt_gym.experiments import compare_report
 from tnt_gym.experiments.compare_agents import Contender
 from tnt_gym.experiments.compare_trial import Point, Trial, rehearse, train
-from tnt_gym.experiments.one_env import make_env
+from tnt_gym.experiments.one_env import env_keywords, make_env
 from tnt_gym.experiments.outputs import are_free, numbered
 from tnt_gym.experiments.pages import save_figure
 from tnt_gym.experiments.plugins import agent_names, find_agent
@@ -69,9 +69,7 @@ def compare(
     _check_sizes(len(agents), seeds, first_seed, steps, evaluations)
     for agent in agents:
         find_agent(Contender.parse(agent).name)
-    if layout is not None and "layout" in env_kwargs:
-        raise ValueError("the layout is given twice: by itself, and among the env's keywords")
-    keywords = env_kwargs if layout is None else {**env_kwargs, "layout": Path(layout)}
+    keywords = env_keywords(env_kwargs, layout)
     spec, env_module = _resolve_env(env_id, keywords)
     files = {key: Path(value).read_bytes() for key, value in keywords.items() if _is_file(value)}
     count = min(evaluations, steps)
@@ -100,7 +98,8 @@ def compare(
     }
     trial_files = [path.name for path in trials]
     check_writable(*_report_paths(folder, trial_files, force))
-    finished, failures = _run_missing(partial(_run, files.get("layout")), trials, settings, scheduler, jobs)
+    sent = {key: content for key, content in files.items() if key in ("layout", "model")}
+    finished, failures = _run_missing(partial(_run, sent), trials, settings, scheduler, jobs)
     reports = _report_paths(folder, trial_files, force)  # again: another command may have written there meanwhile
     _report(reports, {**settings, "trial_files": trial_files}, finished, failures)
     curves = {(trial["agent"], trial["seed"]): [Point(**point) for point in trial["curve"]] for trial in finished}
@@ -160,13 +159,13 @@ def _source_digest(package: str) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in files if path.is_file())).hexdigest()
 
 
-def _run(layout: bytes | None, trial: Trial) -> dict[str, Any]:
-    """Train with a copy of the layout file: a worker may lack the original, and it may have been edited since."""
+def _run(files: dict[str, bytes], trial: Trial) -> dict[str, Any]:
+    """Train with copies of the env's files: a worker may lack an original, and it may have been edited since."""
     with ExitStack() as stack:
-        if layout is not None:
-            copy = Path(stack.enter_context(TemporaryDirectory()), Path(trial.env_kwargs["layout"]).name)
-            copy.write_bytes(layout)
-            trial = replace(trial, env_kwargs={**trial.env_kwargs, "layout": str(copy)})
+        for key, content in files.items():
+            copy = Path(stack.enter_context(TemporaryDirectory()), Path(trial.env_kwargs[key]).name)
+            copy.write_bytes(content)
+            trial = replace(trial, env_kwargs={**trial.env_kwargs, key: str(copy)})
         curve = [point._asdict() for point in train(trial)]
     return {"agent": trial.agent, "seed": trial.seed, "curve": curve, "versions": versions()}
 

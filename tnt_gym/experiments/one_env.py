@@ -1,14 +1,23 @@
 """What the commands share: making the env that a user names, and walking in it."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
+from tnt_gym.envs.finite import FiniteEnv
 from tnt_gym.envs.grid import GridEnv, UnreachableGoal
 from tnt_gym.learners.base import MAX_NODES
+
+
+def env_keywords(env_kwargs: Mapping[str, Any] | None, layout: str | Path | None) -> dict[str, Any]:
+    """Return the arguments of `make_env`, given a command's `--env-kwargs` and `--layout`."""
+    keywords = dict(env_kwargs or {})
+    if layout is not None and "layout" in keywords:
+        raise ValueError("the layout is given twice: by itself, and among the env's keywords")
+    return keywords if layout is None else {**keywords, "layout": Path(layout)}
 
 
 def make_env(env_id: str, /, layout: Any = None, **settings: Any) -> gym.Env[Any, Any]:
@@ -30,10 +39,10 @@ def make_env(env_id: str, /, layout: Any = None, **settings: Any) -> gym.Env[Any
         raise ValueError(f"cannot make {env_id}: {error}") from error
 
 
-def make_without_goal(env_id: str, layout: Any) -> gym.Env[Any, Any]:
+def make_without_goal(env_id: str, /, layout: Any = None, **settings: Any) -> gym.Env[Any, Any]:
     """Make an env as `make_env` does, but a grid world without its goal, which therefore need not be in reach."""
     try:
-        env = make_env(env_id, layout)
+        env = make_env(env_id, layout, **settings)
         if not isinstance(world := env.unwrapped, GridEnv):
             return env
         if layout is not None and world.symbols is None:
@@ -41,7 +50,7 @@ def make_without_goal(env_id: str, layout: Any) -> gym.Env[Any, Any]:
     except ValueError as error:
         if not isinstance(error.__cause__, UnreachableGoal):
             raise
-    return make_env(env_id, layout, goal=None)
+    return make_env(env_id, layout, **{**settings, "goal": None})
 
 
 def check_mappable(env: gym.Env[Any, Any]) -> None:
@@ -53,8 +62,10 @@ def check_mappable(env: gym.Env[Any, Any]) -> None:
 def steps_to_learn(env: gym.Env[Any, Any]) -> int:
     """Return how long a random walk should be to map this env."""
     world, n_states = env.unwrapped, env.metadata.get("n_states", 0)
-    if not isinstance(world, GridEnv):
+    if not isinstance(world, FiniteEnv):
         return 20_000
+    if not isinstance(world, GridEnv):
+        return min(max(50_000, 1000 * n_states), 1_000_000)
     if world.symbols is not None:
         return min(max(150_000, 1000 * n_states), 5_000_000)
     return 10_000 if n_states <= 25 else min(max(50_000, 250 * n_states), 5_000_000)

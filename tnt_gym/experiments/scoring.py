@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from tnt_gym.arrays import IntArray
+from tnt_gym.encoding.containers import unmasked
 from tnt_gym.model.pomdp import POMDP
 from tnt_gym.model.recording import Walk
 
@@ -29,7 +30,7 @@ def name_nodes(bmus: Any, states: Any) -> IntArray:
 def accuracy(names: IntArray, bmus: Any, states: Any) -> float:
     """Return the share of steps whose best matching unit is named after the true state."""
     bmus, states = _paired(bmus, states)
-    return float(np.mean(np.append(names, UNNAMED).take(bmus, mode="clip") == states))
+    return float(np.mean(np.append(unmasked("names", names, 1), UNNAMED).take(bmus, mode="clip") == states))
 
 
 def nearest_cell(env: gym.Env[Any, Any], walk: Walk) -> IntArray:
@@ -40,11 +41,11 @@ def nearest_cell(env: gym.Env[Any, Any], walk: Walk) -> IntArray:
     from scipy.spatial import KDTree
 
     world: Any = env.unwrapped
-    model = world.true_model()
+    model, observations = world.true_model(), unmasked("observations", walk.observations, 2)
     if model.centres is None:
-        return model.emissions.argmax(axis=0)[walk.observations]
+        return model.emissions.argmax(axis=0)[observations]
     cells = world.reachable_cells()
-    return cells[KDTree(model.centres[cells]).query(walk.observations)[1]]
+    return cells[KDTree(model.centres[cells]).query(observations)[1]]
 
 
 def exact_filter(world: gym.Env[Any, Any] | POMDP, walk: Walk) -> IntArray:
@@ -53,10 +54,12 @@ def exact_filter(world: gym.Env[Any, Any] | POMDP, walk: Walk) -> IntArray:
     `world` is an env that has a `true_model`, at its present noise, or any `POMDP`. `walk.states` is not read.
     """
     model = world if isinstance(world, POMDP) else world.unwrapped.true_model()  # type: ignore[attr-defined]
-    return model.filter(walk.observations, walk.actions, walk.episode_starts)
+    ids, states = np.unique(model.ids, return_index=True)
+    return states[ids.searchsorted(model.filter(walk.observations, walk.actions, walk.episode_starts))]
 
 
-def _indices(name: str, values: np.ndarray, length: int, n: int) -> IntArray:
+def _indices(name: str, values: Any, length: int, n: int) -> IntArray:
+    values = np.asarray(unmasked(name, values, 1))
     if values.shape != (length,) or (
         length and (values.dtype.kind not in "iu" or values.min() < 0 or values.max() >= n)
     ):
@@ -68,4 +71,4 @@ def _paired(bmus: Any, states: Any) -> tuple[IntArray, IntArray]:
     if not len(states):
         raise ValueError("there are no steps to score")
     steps = len(states)
-    return _indices("bmus", np.asarray(bmus), steps, 2**31), _indices("states", np.asarray(states), steps, 2**31)
+    return _indices("bmus", bmus, steps, 2**31), _indices("states", states, steps, 2**31)

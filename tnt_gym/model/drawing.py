@@ -17,13 +17,14 @@ class Lottery(Struct):
     bounds: IntArray = array(np.int64)
     shares: FloatArray = array(np.float64)
     """A draw lands on each entry of its row equally often. The entry keeps this share, and its alias gets the rest."""
-    aliases: IntArray = array(np.int64)
+    winners: IntArray = array(np.int64)
+    """Each entry, followed by its alias. Looking one up spares a branch that no processor could predict."""
 
     @classmethod
     def of(cls, bounds: IntArray, probabilities: FloatArray) -> Self:
         bounds, sizes = bounds.astype(np.int64), np.diff(bounds)
         shares = probabilities * (sizes / np.add.reduceat(probabilities, bounds[:-1])).repeat(sizes)
-        lottery = cls(bounds=bounds, shares=shares, aliases=np.arange(len(shares), dtype=np.int64))
+        lottery = cls(bounds=bounds, shares=shares, winners=np.arange(len(shares), dtype=np.int64).repeat(2))
         _pair_up(lottery, np.empty(len(shares), np.int64))
         return lottery
 
@@ -41,10 +42,7 @@ def draw(lottery: Lottery, row: int, u: float) -> int:
     size = lottery.bounds[np.uint64(row + 1)] - first
     place = min(int(u * size), size - 1)
     entry = first + place
-    alias = lottery.aliases[np.uint64(entry)]
-    return alias + (entry - alias) * (
-        u * size - place < lottery.shares[np.uint64(entry)]
-    )  # a branch would be a toss-up
+    return lottery.winners[np.uint64(2 * entry + (u * size - place >= lottery.shares[np.uint64(entry)]))]
 
 
 @kernel(**IN_PLACE)
@@ -61,7 +59,7 @@ def _pair_up(lottery: Lottery, stacks: IntArray) -> None:
                 stacks[rich - 1], rich = entry, rich - 1
         while poor > low and rich < high:
             taker, giver = stacks[poor - 1], stacks[rich]
-            lottery.aliases[taker] = giver
+            lottery.winners[2 * taker + 1] = giver
             shares[giver] -= 1.0 - shares[taker]
             if shares[giver] < 1.0:
                 stacks[poor - 1], rich = giver, rich + 1

@@ -87,15 +87,17 @@ class GridPainter:
         if scale < _FINEST:
             cells = pygame.transform.smoothscale(cells, [max(1, side * scale / _FINEST) for side in cells.get_size()])
         surface.blit(cells, cells.get_rect(center=(SIDE // 2, SIDE // 2)))
-        for goal in camera.pixels(np.reshape([self._centre(cell) for cell in self.scene.goals], (-1, 2))):
-            box = pen.placed((max(0.74 * scale, 8),) * 2, center=np.rint(goal))
-            line = 0 if self.scene.symbols is None else max(2, box.width // 8)
-            pygame.draw.rect(surface, theme.GOAL, box, line, border_radius=box.width // 5)
+        for colour, marked in ((theme.GOAL, self.scene.goals), (theme.TRAP, self.scene.traps)):
+            for mark in camera.pixels(np.reshape([self._centre(cell) for cell in marked], (-1, 2))):
+                box = pen.placed((max(0.74 * scale, 8),) * 2, center=np.rint(mark))
+                line = 0 if self.scene.symbols is None else max(2, box.width // 8)
+                pygame.draw.rect(surface, colour, box, line, border_radius=box.width // 5)
         if self.scene.symbols is not None and scale >= 16:
             for row, column in np.ndindex(camera.height, camera.width):
                 cell = (camera.top + row) * self.whole.width + camera.left + column
                 centre = tuple(camera.pixels(self._centre(cell)))
-                pen.write(surface, str(self.scene.symbols[cell]), min(int(scale) // 2, 20), theme.MUTED, center=centre)
+                if (symbol := self.scene.symbols[cell]) >= 0:
+                    pen.write(surface, str(symbol), min(int(scale) // 2, 20), theme.MUTED, center=centre)
         return surface
 
     def _cells(self, camera: Camera) -> NDArray[np.uint8]:
@@ -108,11 +110,13 @@ class GridPainter:
         ink, page = 1, 2
         floor = self.scene.blocked[view].astype(np.uint8)
         if self.scene.symbols is not None:
-            floor[:] = 3 + self.scene.symbols.reshape(self.scene.blocked.shape)[view] % len(theme.SYMBOLS)
+            symbols = self.scene.symbols.reshape(self.scene.blocked.shape)[view]
+            floor[:] = np.where(symbols < 0, 0, 3 + symbols % len(theme.SYMBOLS))
         image = np.pad(floor.repeat(scale, 0).repeat(scale, 1), (0, thickness))
         if self.scene.symbols is not None and scale >= 8:
             for offset in range(thickness):
-                image[offset::scale], image[:, offset::scale] = page, page
+                for seam in (image[offset::scale], image[:, offset::scale]):
+                    seam[seam > 0] = page
         level = self._walls[0][top : top + height + 1, left : left + width]
         upright = self._walls[1][top : top + height, left : left + width + 1]
         for target, walls in ((image, level), (image.T, upright.T)):

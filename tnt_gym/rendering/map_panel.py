@@ -10,7 +10,6 @@ from tnt_gym.rendering import pen, theme
 from tnt_gym.rendering.grid import SIDE, Camera
 from tnt_gym.rendering.placement import NodeMap
 
-_PADDING = 36
 _MAX_HEAT = 200  # nodes whose belief is drawn
 _MAX_MARKS = 150  # for each change of the map
 _ROOM_FOR_HEADS = 12  # pixels
@@ -19,7 +18,8 @@ _ROOM_FOR_HEADS = 12  # pixels
 class MapPanel:
     """Keeps a picture of nodes and arrows, and draws over it what changes with every step."""
 
-    def __init__(self, mark_frames: int) -> None:
+    def __init__(self, mark_frames: int, padding: int = 36) -> None:
+        self._padding = padding
         self.map = NodeMap(np.empty(0, int), np.empty((0, 2)), np.empty((0, 2), int), None, "observations")
         self._camera: Camera | None = None
         self._picture: pygame.Surface | None = None
@@ -52,17 +52,17 @@ class MapPanel:
             self._marks.popleft()
         for _, colour, places in self._marks:
             pen.stamp(surface, pen.disc(self._size + 6, colour, line=2), self._project(places))
-        if len(path := self._find(route)) > 1:
+        if len(path := self.find(route)) > 1:
             pygame.draw.lines(surface, theme.ROUTE, False, path.clip(-9999, 9999).tolist(), 3)
             pen.stamp(surface, pen.disc(max(self._size, 6), theme.ROUTE), path)
         halo = max(round(1.5 * self._size) + 10, 14)
         likely = np.flatnonzero(belief > 0.01)[:_MAX_HEAT]
         for node in likely:
             opacity = 55 + 25 * round(8 * belief[node] ** 0.5)
-            pen.stamp(surface, pen.disc(halo, theme.HEAT, opacity, (halo - self._size) // 2), self._find([node]))
-        pen.stamp(surface, pen.disc(halo + 4, theme.AGENT, line=3), self._find([bmu]))
+            pen.stamp(surface, pen.disc(halo, theme.HEAT, opacity, (halo - self._size) // 2), self.find([node]))
+        pen.stamp(surface, pen.disc(halo + 4, theme.AGENT, line=3), self.find([bmu]))
 
-    def _find(self, ids: list[int]) -> FloatArray:
+    def find(self, ids: list[int]) -> FloatArray:
         """Return the pixels of those of the ids that are on the map."""
         nodes = self.map.nodes
         if not len(nodes):
@@ -77,7 +77,7 @@ class MapPanel:
             return points
         low, high = self.map.points.min(axis=0), self.map.points.max(axis=0)
         spans = high - low if self.map.method == "observations" else (high - low).max()
-        return (points - (low + high) / 2) / np.maximum(spans, 1e-12) * (SIDE - 2 * _PADDING) + SIDE / 2
+        return (points - (low + high) / 2) / np.maximum(spans, 1e-12) * (SIDE - 2 * self._padding) + SIDE / 2
 
     def _redraw(self, camera: Camera | None) -> None:
         self._camera, self._picture = camera, pen.blank((SIDE, SIDE), theme.FLOOR)

@@ -1,5 +1,6 @@
 """The fixed parts of a grid world, and their text form."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ class Scene(NamedTuple):
     """(cells, 4): where up, down, left and right lead."""
     goals: list[int]
     symbols: IntArray | None
+    """Of each cell. A negative one is bare floor."""
+    traps: Sequence[int] = ()
 
     def walls(self) -> tuple[BoolArray, BoolArray]:
         """Return where walls lie, the border included: level (height + 1, width) and upright (height, width + 1)."""

@@ -7,6 +7,7 @@ from typing import Any
 from gymnasium.spaces import Discrete
 
 from tnt_gym.envs.grid import GridEnv
+from tnt_gym.envs.pomdp.grid_problem import GridProblem
 from tnt_gym.rendering.moment import ZOOM_CELLS
 
 SPEEDS = (1, 4, 15, 60, 250, 1000, 4000, 16_000, math.inf)
@@ -32,6 +33,8 @@ class Controls:
         space = subject.env.action_space
         if world is not None and space == world.action_space:
             self.drives = {"up": 0, "down": 1, "left": 2, "right": 3}
+        elif isinstance(problem := subject.env.unwrapped, GridProblem) and space == problem.action_space:
+            self.drives = {key: code for code, key in enumerate(problem.actions)}
         elif isinstance(space, Discrete):
             self.drives = {str(code): int(space.start) + code for code in range(min(space.n, 10))}
         self._zooms = world is not None and max(world.layout.blocked.shape) > ZOOM_CELLS
@@ -74,7 +77,7 @@ class Controls:
 
     def help(self) -> list[tuple[str, str]]:
         """Return each key that works here, with what it does."""
-        drive = "arrows" if "up" in self.drives else f"0-{len(self.drives) - 1}"
+        drive = "arrows" if "left" in self.drives else f"0-{len(self.drives) - 1}"
         keys = [
             ("space", "pause", True),
             ("N", "one step", True),

@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from tnt_gym.envs.finite import FiniteEnv
 from tnt_gym.envs.grid import GridEnv
 from tnt_gym.learners.base import MAX_DRAWN_SIZE
 from tnt_gym.rendering.moment import Moment
@@ -39,6 +40,7 @@ class Viewer:
         self.record = Record()
         world = subject.env.unwrapped
         self._world = world if isinstance(world, GridEnv) else None
+        self._scored = world if isinstance(world, FiniteEnv) else None
         self._title = world.spec.id if world.spec else type(world).__name__
         self.controls = Controls(subject, self._world)
         self.window: Window | None = None
@@ -65,8 +67,8 @@ class Viewer:
     def observe(self, observation: Any, info: dict[str, Any]) -> None:
         """Note a reset or a step. In a window, draw and wait for as long as the speed and the keys ask."""
         seen = info["tnt"]
-        sighting = None if self._world is None else self._world.sighting
-        if sighting is not None and not self.record.observations:
+        sighting = None if self._scored is None else self._scored.sighting
+        if self._world is not None and sighting is not None and not self.record.observations:
             self._in_place = np.ndim(sighting[1]) == 1 and np.array_equal(sighting[1], seen["observation"])
         self.record.add(seen["bmu"], seen["surprise"], sighting, self.subject.model)
         if self.window is not None and not self.window.dismissed:

@@ -41,6 +41,11 @@ class TigerEnv(POMDPEnv):
             start=(0.5, 0.5),
             emissions={"categorical": Categorical([heard, silence, silence, silence])},
             discount=0.95,
+            names={
+                "states": ("tiger left", "tiger right"),
+                "actions": ("listen", "open left", "open right"),
+                "observations": ("roar left", "roar right", "nothing"),
+            },
         )
         super().__init__(model, max_steps=max_steps, render_mode=render_mode)
 

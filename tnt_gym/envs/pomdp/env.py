@@ -1,7 +1,5 @@
 """A `POMDP` as an env."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 from operator import index
 from os import PathLike
@@ -75,8 +73,12 @@ class POMDPEnv(FiniteEnv):
         self._model = model = _pomdp_of(model)
         self.observation_space, self.action_space = deepcopy(model.observation_space), deepcopy(model.action_space)
         self.metadata = {**self.metadata, "n_states": model.n_states}
-        self.sensor, self._dynamics, self._n_actions = sensor_of(model), model.dynamics, model.actions.n
+        self.sensor, self.dynamics, self._n_actions = sensor_of(model), _dynamics_of(model), model.actions.n
         self._first_action = int(self.action_space.start) if isinstance(self.action_space, spaces.Discrete) else None
+        self._painter: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_painter": None}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._first_action is None:
@@ -89,7 +91,7 @@ class POMDPEnv(FiniteEnv):
             if not 0 <= code < self._n_actions:
                 raise ValueError(f"action must be a whole number in {self.action_space}, not {action!r}")
         u, draw = next(self._draws, None) or self._draw_ahead()
-        state, reward, terminated = _compiled_move()(self._dynamics, self._state, code, u)
+        state, reward, terminated = _compiled_move()(self.dynamics, self._state, code, u)
         self._state = state
         self._steps += 1
         self._observation = observation = self.sensor.observe(state, code, draw)
@@ -103,7 +105,14 @@ class POMDPEnv(FiniteEnv):
 
     def draw(self, state: int, observation: Any) -> Any:
         """Return a frame of the world in this state."""
-        return np.zeros((8, 8, 3), np.uint8)
+        if self._painter is None:
+            self._painter = self._new_painter()
+        return self._painter.frame(state, observation)
+
+    def _new_painter(self) -> Any:
+        from tnt_gym.rendering.pomdp import GraphPainter
+
+        return GraphPainter(self._model)
 
     def _checked_start(self, state: Any) -> int:
         state = whole_number("state", state, 0, self._model.n_states - 1)
@@ -112,7 +121,7 @@ class POMDPEnv(FiniteEnv):
         return state
 
     def _first_state(self, u: float) -> int:
-        return _compiled_start()(self._dynamics, u)
+        return _compiled_start()(self.dynamics, u)
 
     def _sensor_draws(self, dice: Dice, steps: int) -> Any:
         return self.sensor.draws(dice, steps)
@@ -123,9 +132,16 @@ class POMDPEnv(FiniteEnv):
     def _walk(self, steps: int, move_dice: Dice, sensor_dice: Dice, rng: np.random.Generator) -> Walk:
         codes = rng.integers(self._n_actions, size=steps)
         states, starts = np.empty(steps, np.int64), np.empty(steps, bool)
-        roll_out(self._dynamics, codes, move_dice.uniform(steps), states, starts, self._max_steps)
+        roll_out(self.dynamics, codes, move_dice.uniform(steps), states, starts, self._max_steps)
         readings = self.sensor.read_all(states, np.where(starts, START, np.roll(codes, 1)), sensor_dice)
         return Walk(self.sensor.observed(readings), self._model._actions_of(codes), starts, states)
+
+
+def _dynamics_of(model: POMDP) -> Dynamics:
+    """A learned model may start in a terminal state, or leap into one. The next step then ends the episode."""
+    outcomes = map(model.outcomes_by_code, range(model.actions.n))
+    ending = [each._replace(terminated=each.terminated | model.terminal[each.states]) for each in outcomes]
+    return Dynamics.of(ending, model.start, model.leap)
 
 
 def _pomdp_of(model: Any) -> POMDP:

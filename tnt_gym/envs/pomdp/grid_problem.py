@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -12,6 +12,7 @@ from tnt_gym.envs.pomdp.env import POMDPEnv
 from tnt_gym.model.dynamics import Outcomes
 from tnt_gym.model.emissions import Categorical
 from tnt_gym.model.pomdp import POMDP
+from tnt_gym.rendering.scene import Scene
 
 _STEPS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 
@@ -21,6 +22,9 @@ class State(NamedTuple):
     """What the cell does not tell, such as the side of the goal."""
     row: int
     column: int
+
+    def __str__(self) -> str:
+        return f"{self.secret} at {self.row},{self.column}".strip()
 
 
 class GridProblem(POMDPEnv):
@@ -53,7 +57,7 @@ class GridProblem(POMDPEnv):
         for under_action in zip(*map(results.__getitem__, states), strict=True):
             targets, rewards = np.array([numbers[after] for after, _ in under_action]), [r for _, r in under_action]
             outcomes.append(Outcomes(np.arange(n), targets, np.array(rewards), terminal[targets], np.ones(n)))
-        seen = [self.sights.index(self._sight(state)) for state in states]
+        self._seen = seen = [self.sights.index(self._sight(state)) for state in states]
         model = POMDP(
             spaces.Discrete(len(self.sights)),
             spaces.Discrete(len(self.actions)),
@@ -62,6 +66,7 @@ class GridProblem(POMDPEnv):
             emissions={"categorical": Categorical([csr_array((np.ones(n), (range(n), seen)), (n, len(self.sights)))])},
             discount=self.discount,
             terminal=terminal,
+            names={"states": list(map(str, states)), "actions": self.actions, "observations": self.sights},
         )
         super().__init__(model, max_steps=max_steps, render_mode=render_mode)
 
@@ -72,6 +77,28 @@ class GridProblem(POMDPEnv):
     @abstractmethod
     def _sight(self, state: State) -> str:
         """Return the one of `sights` that a state shows."""
+
+    def _new_painter(self) -> Any:
+        """Each secret has a scene, in which the cells that pay are goals, and the other exits are traps."""
+        from tnt_gym.rendering.pomdp import PlanPainter
+
+        model, shape = self._model, (len(self._rows), max(map(len, self._rows)))
+        secrets, rows, columns = map(np.array, zip(*self._states, strict=True))
+        which, cells = np.unique(secrets, return_inverse=True)[1], rows * shape[1] + columns
+        floor = np.zeros((shape[0] + 2, shape[1] + 2), bool)
+        floor[rows + 1, columns + 1] = True
+        walled = [(floor != np.roll(floor, np.negative(step), (0, 1)))[1:-1, 1:-1].ravel() for step in _STEPS.values()]
+        neighbours = np.where(walled, np.arange(shape[0] * shape[1]), -1).T
+        outcomes = Outcomes(*map(np.concatenate, zip(*map(model.outcomes, range(len(self.actions))), strict=True)))
+        scenes = []
+        for secret in range(which.max() + 1):
+            symbols, own = np.full(len(neighbours), -1), which == secret
+            symbols[cells] = self._seen  # for the cells that this secret never reaches
+            symbols[cells[own]] = np.array(self._seen)[own]
+            goals = cells[outcomes.next_states[own[outcomes.states] & (outcomes.rewards > 0)]].tolist()
+            traps = np.setdiff1d(cells[model.terminal], goals).tolist()
+            scenes.append(Scene(np.zeros(shape, bool), neighbours, goals, symbols, traps))
+        return PlanPainter(model, scenes, list(zip(which.tolist(), cells.tolist(), strict=True)))
 
     def _cell(self, state: State) -> str:
         inside = 0 <= state.row < len(self._rows) and 0 <= state.column < len(self._rows[state.row])

@@ -65,13 +65,14 @@ class POMDPVectorEnv(FiniteVectorEnv):
         return codes
 
     def _advance(self, state: IntArray, codes: IntArray) -> tuple[Any, Any, Any, Any]:
-        n, model = len(codes), self.true_model()
+        n, world = len(codes), self._world
         rewards, ends = np.empty(n), np.empty((2, n), bool)
-        if not _step_copies(model.dynamics, self._max_steps, state, codes, self._move_dice.uniform(n), rewards, ends):
+        if not _step_copies(world.dynamics, self._max_steps, state, codes, self._move_dice.uniform(n), rewards, ends):
             self._move_dice.put_back(n)
+            model = world.true_model()
             wrong = codes[(codes < 0) | (codes >= model.actions.n)][0] + model.actions.decode(0)
             raise ValueError(f"each action must be in {model.action_space}, not {wrong}")
-        return self._world.sensor.read_all(state[0], codes, self._sensor_dice), rewards, ends[0], ends[1]
+        return world.sensor.read_all(state[0], codes, self._sensor_dice), rewards, ends[0], ends[1]
 
     def _observed(self, readings: NDArray[Any]) -> Any:
         return self._world.sensor.observed(readings)
