@@ -16,7 +16,8 @@ from scipy.sparse import csr_array
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.checks import real_number, whole_number
 from tnt_gym.model.base import StateModel
-from tnt_gym.model.cassandra import reader
+from tnt_gym.model.cassandra import reader, writer
+from tnt_gym.model.cassandra.flattening import flattened
 from tnt_gym.model.dynamics import Dynamics, Outcomes, roll_out
 from tnt_gym.model.emissions import BLOCKS, Block
 from tnt_gym.model.probabilities import ROUNDING, check_sums, frozen
@@ -93,6 +94,15 @@ class POMDP(StateModel):
         extra symbol, the last, at a reset. A reward that depends on the observation becomes its mean.
         """
         return POMDP(**reader.read(path))
+
+    def write(self, path: str | PathLike[str]) -> None:
+        """Write a model whose observations are all symbols in Cassandra's format, atomically.
+
+        `read` gives the same process back. Where the format cannot say something, the file has extra states for other
+        programs: absorbing ones for endings, and one opening step if the first observation tells start states apart.
+        """
+        process = flattened(self.start, self._outcomes, self.leap, self._blocks, self._n_symbols(), self.exact_outcomes)
+        writer.write(path, process, self.discount, self._names)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "_frozen" in vars(self):
@@ -203,11 +213,17 @@ class POMDP(StateModel):
             )
         return dict(emissions)
 
+    def _n_symbols(self) -> int:
+        """Count the combinations of an observation's symbols."""
+        space = self.observation_space
+        return (
+            int(space.n) if isinstance(space, spaces.Discrete) else math.prod(self.observations.symbol_sizes.tolist())
+        )
+
     def _checked_names(self, names: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, ...]]:
         counts = {"states": self.n_states, "actions": self.actions.n}
         if "gaussian" not in self._blocks:
-            space, sizes = self.observation_space, self.observations.symbol_sizes.tolist()
-            counts["observations"] = int(space.n) if isinstance(space, spaces.Discrete) else math.prod(sizes)
+            counts["observations"] = self._n_symbols()
         if not isinstance(names, Mapping) or not names.keys() <= counts.keys():
             raise ValueError(f"names must be a mapping whose keys are among {list(counts)}")
         for kind, given in names.items():
