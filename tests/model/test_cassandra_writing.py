@@ -117,13 +117,16 @@ def test_random_models_come_back_and_keep_their_value_for_other_readers(path):
 
 def test_a_model_from_a_file_needs_no_extra_state_or_symbol(path):
     for seed in range(40):
-        path.write_text(random_file(np.random.default_rng(seed))[0], encoding="utf-8")
+        text, start, moves, _, _, resets = random_file(np.random.default_rng(seed))
+        path.write_text(text, encoding="utf-8")
         model = POMDP.read(path)
         model.write(path)
         assert_same(POMDP.read(path), model)
         bare = without_comments(path)
-        assert (bare.n_states, bare.observation_space) == (model.n_states, model.observation_space)
-        assert_allclose(bare.endings, model.endings)
+        assert bare.observation_space == model.observation_space
+        if np.allclose(moves[resets], start):  # or else later entries have made a reset lead elsewhere
+            assert bare.n_states == model.n_states
+            assert_allclose(bare.endings, model.endings)
 
 
 def test_a_true_model_ends_in_an_absorbing_copy_of_its_goal(path):
