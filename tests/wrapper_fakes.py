@@ -41,11 +41,15 @@ class Clock(gym.Env):
 
 
 class Notebook(Learner):
-    """Its best matching unit is the clock's step, and `taught` lists (row, move, next row)."""
+    """Its best matching unit is the clock's step, and `taught` lists (row, action's code, next row).
+
+    `outcomes` has the reward and the ending of each of those.
+    """
 
     def __init__(self, observation_space=None, action_space=None, n_nodes=8):
         super().__init__(observation_space or Clock().observation_space, action_space or Clock().action_space)
         self.max_nodes, self.taught, self.calls, self._nodes = None, [], 0, np.arange(n_nodes)
+        self.outcomes = []
 
     @property
     def nodes(self):
@@ -58,32 +62,34 @@ class Notebook(Learner):
         return NotebookTracker(self, n_streams)
 
     def assert_true_transitions(self, count):
-        for (name, episode, step, _), move, after in self.taught:
-            assert after == (name, episode, step + 1, move + 1)
+        for (name, episode, step, _), code, after in self.taught:
+            assert after == (name, episode, step + 1, code + 1)
         assert len(set(self.taught)) == len(self.taught) == count
 
-    def transitions_by_code(self, move):
+    def transitions_by_code(self, code):
         return csr_array((int(self._nodes.max()) + 1,) * 2)
 
     def _prototype_rows(self):
         return np.zeros((self.n_ids, self.observations.width))
 
-    _fit = _filter = _smooth = _state = _restore = None
+    snapshot = _fit = _filter = _smooth = _beliefs = _score = _state = _restore = None
 
 
 class NotebookTracker(Tracker):
     def __init__(self, model, n_streams):
+        super().__init__(model, n_streams)
         self.model, self.rows = model, np.zeros((n_streams, model.observations.width))
 
-    def step(self, row, move, learn):
-        return tuple(values.item() for values in self.step_all(row[None], np.array([move]), learn))
+    def step(self, row, code, learn, reward=0.0, terminated=False):
+        return tuple(each.item() for each in self.step_all(row[None], np.array([code]), learn, [reward], [terminated]))
 
-    def step_all(self, rows, moves, learn):
-        assert moves.dtype == np.int64 and rows.flags.c_contiguous and rows.shape == self.rows.shape
+    def step_all(self, rows, codes, learn, rewards=None, terminated=None):
+        assert codes.dtype == np.int64 and rows.flags.c_contiguous and rows.shape == self.rows.shape
         self.model.calls += 1
-        for stream in np.flatnonzero(moves != SKIP):
-            if learn and moves[stream] != START:
-                self.model.taught.append((tuple(self.rows[stream]), moves[stream], tuple(rows[stream])))
+        for stream in np.flatnonzero(codes != SKIP):
+            if learn and codes[stream] != START:
+                self.model.taught.append((tuple(self.rows[stream]), codes[stream], tuple(rows[stream])))
+                self.model.outcomes.append((rewards[stream], terminated is not None and terminated[stream]))
             self.rows[stream] = rows[stream]
         return self.rows[:, 2].astype(np.int64), np.ones(len(rows)), self.rows[:, 1].copy()
 

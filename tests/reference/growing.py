@@ -1,56 +1,55 @@
 """Slow, obvious versions of what the growing network computes, on dense arrays indexed by slot."""
 
 import numpy as np
-from tnt_gym.learners.growing.transitions import edge_list
+
+from tnt_gym.model.emissions.gaussian import axes_of
 
 
 def counts(model):
-    """(moves, slots, slots), as the network holds them."""
-    net = model.trainer.net
-    n = net.header[0]["n_slots"]
+    """(actions, slots, slots), as the network holds them."""
+    n = model.trainer.sampler.net.n_slots
     dense = np.zeros((model.actions.n, n, n))
-    ends, amounts = edge_list(net)
+    ends, amounts = model.trainer.sampler.edges()
     dense[ends[:, 1], ends[:, 0], ends[:, 2]] = amounts[:, 0]
     return dense
 
 
 def recount(model):
-    """Visits, sums and transition counts, from the labels of a tape that has not come round."""
-    net, tape = model.trainer.net, model.trainer.tape
-    n, n_numbers = net.header[0]["n_slots"], model.observations.n_numbers
-    visits, sums, moves = np.zeros(n), np.zeros((n, n_numbers)), np.zeros((model.actions.n, n, n))
-    for time, step in enumerate(tape.steps[: model.steps_learned]):
+    """Visits, sums and transition counts, from the labels of a buffer that has not come round."""
+    net, replay = model.trainer.sampler.net, model.trainer.sampler.replay
+    n, n_numbers = net.n_slots, model.observations.n_numbers
+    visits, sums, edges = np.zeros(n), np.zeros((n, n_numbers)), np.zeros((model.actions.n, n, n))
+    for time, step in enumerate(replay.steps[: model.steps_learned]):
         visits[step["slot"]] += 1
-        sums[step["slot"]] += tape.rows[time, :n_numbers]
+        sums[step["slot"]] += replay.rows[time, :n_numbers]
         if step["back"]:
-            moves[step["move"], tape.steps["slot"][time - step["back"]], step["slot"]] += 1
-    return visits, sums, moves
+            edges[step["action"], replay.steps["slot"][time - step["back"]], step["slot"]] += 1
+    return visits, sums, edges
 
 
 def transition_matrices(model):
-    header, own = model.trainer.net.header[0], counts(model)
-    leap = 1 / min(header["n_live"] + 1, 16 if header["n_axes"] else np.inf)
+    net, own = model.trainer.sampler.net, counts(model)
+    leap = 1 / min(net.n_live + 1, 16 if net.emissions.gaussian.n_axes else np.inf)
     pooled = (own.sum(axis=0) + leap) / (own.sum(axis=(0, 2))[:, None] + 1)
     totals = own.sum(axis=2, keepdims=True)
     usual = np.eye(own.shape[1])[own.argmax(axis=2)]
-    a, b = header["usual_share"], header["pooled_share"]
+    a, b = net.transitions.usual_share, net.transitions.pooled_share
     return ((1 - a - b) * own + a * totals * usual + (b * totals + 1) * pooled) / (totals + 1)
 
 
 def likelihoods(model, observations):
     """(steps, slots) for a model of numbers alone."""
-    net = model.trainer.net
-    header = net.header[0]
-    nodes, axes = net.nodes[: header["n_slots"]], net.lens[1 : 1 + header["n_axes"]]
+    sampler, net = model.trainer.sampler, model.trainer.sampler.net
+    nodes, axes = net.nodes[: net.n_slots], axes_of(net.emissions.gaussian)[1]
     visits = np.maximum(nodes["visits"], 1)
-    gaps = (observations[:, None] - net.sums[: len(nodes)] / visits[:, None]) @ axes.T
+    gaps = (observations[:, None] - sampler.sums[: len(nodes)] / visits[:, None]) @ axes.T
     variances = 1 + 1 / visits
     return nodes["live"] * np.exp(-0.5 * (gaps**2).sum(axis=2) / variances) / variances ** (len(axes) / 2)
 
 
 def forward_backward(model, observations, actions):
     """The filtered and the smoothed ids of one episode, with nothing pruned."""
-    nodes = model.trainer.net.nodes[: model.trainer.net.header[0]["n_slots"]]
+    nodes = model.trainer.sampler.net.nodes[: model.trainer.sampler.net.n_slots]
     matrices, fits = transition_matrices(model), likelihoods(model, observations)
     forward, backward = np.empty_like(fits), np.ones_like(fits)
     prior = nodes["visits"]

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
 from tnt_gym import GrowingTNT
-from tnt_gym.learners.growing.continuum import SLACK, _mean_outcomes, _tilt, tilted
+from tnt_gym.learners.growing.continuum import _MeanOutcomes, _tilt
+from tnt_gym.learners.growing.settings import SETTINGS
 
 pytestmark = pytest.mark.filterwarnings("ignore:the map is full")
 
@@ -31,10 +32,10 @@ def learned(**world):
     return GrowingTNT(PLANE, Discrete(4), max_nodes=256).fit(*drift(5000, 0, **world))
 
 
-def frequencies(model, move):
-    sources, moves, targets, counts, _, _ = model.experience()
+def frequencies(model, action):
+    sources, codes, targets, counts, _, _ = model.experience()
     table = np.zeros((2, model.n_ids, model.n_ids))
-    np.add.at(table, ((moves == move).astype(int), sources, targets), counts)
+    np.add.at(table, ((codes == action).astype(int), sources, targets), counts)
     rows = np.where(table[1].any(axis=1, keepdims=True), table[1], table[0])
     rows[model.nodes, model.nodes] += ~rows[model.nodes].any(axis=1)
     return csr_array(rows / np.maximum(rows.sum(axis=1, keepdims=True), 1))
@@ -51,9 +52,9 @@ def errors(model, walk):
     points, actions, starts = walk
     labels, going_on = model.filter(*walk), ~starts[1:]
     rows = actions[:-1][going_on], labels[:-1][going_on]
-    counted = [frequencies(model, move) for move in range(4)]
+    counted = [frequencies(model, action) for action in range(4)]
     found = []
-    for matrices in (counted, [tilted(model.trainer, move, counted[move]) for move in range(4)]):
+    for matrices in (counted, [model.transitions(action) for action in range(4)]):
         table = np.stack([matrix.toarray() for matrix in matrices])
         check_rows(model, table)
         misses = (table @ model.prototypes)[rows] - points[1:][going_on]
@@ -70,8 +71,7 @@ def test_tilted_rows_predict_new_steps_better(jitter):
 @pytest.mark.parametrize("world", [{"wraps": True}, {"jitter": 0.1}])
 def test_a_world_that_wraps_or_moves_mostly_by_chance_gets_no_worse(world):
     model, walk = learned(**world), drift(20_000, 1, **world)
-    header = model.trainer.net.header
-    header["grain"] = np.maximum(header["grain"], 1.001)  # even if the learner would take it for true states
+    model.trainer.sampler.is_continuous = True  # even if the learner would take it for true states
     counted, better = errors(model, walk)
     assert (better < counted).all()
 
@@ -81,31 +81,32 @@ def test_a_wild_observation_spoils_no_other_row():
     points[125] = 1e30
     model = GrowingTNT(PLANE, Discrete(4), max_nodes=256).fit(points, actions, starts)
     tame = model.nodes[np.abs(model.prototypes[model.nodes]).max(axis=1) < 10]
-    for move in range(4):
-        table = tilted(model.trainer, move, frequencies(model, move)).toarray()
+    for action in range(4):
+        table = model.transitions(action).toarray()
         check_rows(model, table)
         shifts = (table @ model.prototypes - model.prototypes)[tame]
-        assert_allclose(np.median(shifts, axis=0), 0.04 * PUSHES[move], atol=0.01)
+        assert_allclose(np.median(shifts, axis=0), 0.04 * PUSHES[action], atol=0.01)
 
 
-def test_true_states_and_an_empty_map_keep_their_counts():
+def test_true_states_and_an_empty_map_are_not_tilted():
     rng = np.random.default_rng(0)
     model = GrowingTNT(PLANE, Discrete(4))
-    assert tilted(model.trainer, 0, empty := csr_array((1, 1))) is empty
+    assert model.transitions(0).shape == (1, 1) and not model.transitions(0).nnz
     actions = rng.integers(4, size=3000)
     model.fit(PUSHES[np.roll(actions, 1)].cumsum(axis=0) % 6 + rng.normal(0, 0.2, (3000, 2)), actions)
-    assert tilted(model.trainer, 0, counted := frequencies(model, 0)) is counted
+    assert not model.is_continuous
+    assert not (model.transitions(0) - model.outcomes_by_code(0, tilted=False).matrix(model.n_ids)).count_nonzero()
 
 
 @pytest.mark.parametrize("own_ways", [False, True])
 def test_mean_outcomes_pool_over_actions_only_where_nodes_move_alike(own_ways):
     rng = np.random.default_rng(0)
-    sources, moves = rng.integers(100, size=4000), rng.integers(4, size=4000)
+    sources, actions = rng.integers(100, size=4000), rng.integers(4, size=4000)
     shifts = PUSHES + own_ways * rng.normal(size=(100, 4, 2))
     before = sources[:, None] + rng.normal(size=(4000, 2))
-    after = before + shifts[sources, moves] + rng.normal(0, 0.1, (4000, 2))
+    after = before + shifts[sources, actions] + rng.normal(0, 0.1, (4000, 2))
     expected = [before[sources == node].mean(axis=0) + shifts[node, 2] for node in range(100)]
-    misses = _mean_outcomes(sources, moves, before, after, 2, 100) - expected
+    misses = _MeanOutcomes(sources, actions, before, after, 100).under(2) - expected
     assert np.sqrt(np.mean(misses**2)) < (0.1 if own_ways else 0.03)  # a row's own mean would miss by 0.3
 
 
@@ -115,5 +116,5 @@ def test_a_tilt_is_the_optimum_that_a_grid_search_finds(seed, size):
     weights, offsets = rng.random(size) + 0.01, rng.normal(size=size)
     pulls = np.linspace(-20, 20, 40_001)
     options = weights * np.exp(-pulls[:, None] * offsets)
-    best = options[np.argmin(np.log(options.sum(axis=1)) + SLACK * pulls**2 / 2)]
+    best = options[np.argmin(np.log(options.sum(axis=1)) + SETTINGS.tilt_slack * pulls**2 / 2)]
     assert_allclose(_tilt(np.zeros(size, int), weights, offsets[:, None], 1), best / best.sum(), atol=0.01)

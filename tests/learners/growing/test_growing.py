@@ -84,7 +84,7 @@ def test_a_world_whose_moves_ignore_distance_is_learned():
 def test_a_map_large_enough_for_the_grid_of_cells_is_learned():
     env = maze(36, max_steps=200)
     model = learned(env, 200_000)
-    assert model.trainer.net.header[0]["gridded"]
+    assert model.trainer.sampler.net.grid.in_use
     assert 1280 <= model.n_nodes <= 1330
     walk = env.walk(200_000, 1)
     assert shortfall(model, env, name_nodes(model.filter(*walk[:3]), walk.states)) < 0.02
@@ -149,7 +149,7 @@ def test_a_quiet_maze_keeps_no_crowd_of_nodes_on_trial():
     wrapped.reset(seed=0)
     for action in np.random.default_rng(0).integers(4, size=8000):
         wrapped.step(action)
-    assert model.trainer.net.header[0]["n_live"] < 1.3 * model.n_nodes < 1.3 * 400
+    assert model.trainer.sampler.net.n_live < 1.3 * model.n_nodes < 1.3 * 400
 
 
 def test_study_learns_the_steps_that_wait_and_then_does_nothing():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete
-from tnt_gym.learners.growing.recurrence import go_together, unexplained_variance
+from tnt_gym.learners.growing.noise.recurrence import go_together, unexplained_variance
 
 from tnt_gym import GrowingTNT
 from tnt_gym.envs import NoisyMazeEnv
@@ -14,8 +14,8 @@ from tnt_gym.model.steps import START
 def taught_online(observations, walk):
     model = GrowingTNT(Box(-np.inf, np.inf, observations.shape[1:], np.float64), Discrete(4), max_nodes=1024)
     tracker = model.tracker()
-    for row, move in zip(observations, np.where(walk.episode_starts, START, np.roll(walk.actions, 1)), strict=True):
-        tracker.step(row, int(move), True)
+    for row, action in zip(observations, np.where(walk.episode_starts, START, np.roll(walk.actions, 1)), strict=True):
+        tracker.step(row, int(action), True)
     return model
 
 
@@ -29,7 +29,7 @@ def test_each_state_gets_a_node_and_few_get_two(width, noise):
     assert model.n_nodes < 460 and not model.full
 
 
-def test_states_are_found_where_moves_leap_and_seldom_repeat():
+def test_states_are_found_where_actions_leap_and_seldom_repeat():
     rng = np.random.default_rng(0)
     vectors, successors = rng.normal(size=(900, 16)), [rng.permutation(900) for _ in range(18)]
     actions, states = rng.integers(18, size=60_000), [0]
@@ -44,11 +44,11 @@ def test_states_are_found_where_moves_leap_and_seldom_repeat():
 @pytest.mark.parametrize("seed", range(5))
 def test_states_recur_and_noise_does_not(seed):
     rng = np.random.default_rng(seed)
-    states, moves, vectors = rng.integers(200, size=2000), rng.integers(3, size=2000), rng.normal(size=(200, 12))
-    before, after = (rng.normal(vectors[shown], 0.3) for shown in (states, (states + moves + 1) % 200))
-    assert unexplained_variance(before, moves, after) == pytest.approx(12 * 0.3**2, rel=0.3)
-    assert unexplained_variance(before, moves, rng.standard_cauchy(after.shape)) == np.inf
-    assert all(unexplained_variance(before[:n], moves[:n], after[:n]) == np.inf for n in (0, 2, 5))
+    states, actions, vectors = rng.integers(200, size=2000), rng.integers(3, size=2000), rng.normal(size=(200, 12))
+    before, after = (rng.normal(vectors[shown], 0.3) for shown in (states, (states + actions + 1) % 200))
+    assert unexplained_variance(before, actions, after) == pytest.approx(12 * 0.3**2, rel=0.3)
+    assert unexplained_variance(before, actions, rng.standard_cauchy(after.shape)) == np.inf
+    assert all(unexplained_variance(before[:n], actions[:n], after[:n]) == np.inf for n in (0, 2, 5))
 
 
 def test_only_a_clear_correlation_counts():
