@@ -30,7 +30,7 @@ MEASURES = {
     "kept": ("Ids that keep their cell, %", 1),
     "relabelled": ("Labels of a fixed walk that change, %", 2),
     "seconds": ("CPU seconds of `fit`", 2),
-    "unlikely": ("Transition probabilities beyond sampling error", 1),
+    "unlikely": ("Transition frequencies beyond sampling error", 1),
     "invalid": ("Invalid outputs", 1),
     "used": ("Nodes in use", 0),
     "error_ratio": ("Squared error ÷ that of k-means", 3),

@@ -50,9 +50,10 @@ def compare_with_table(trial: Trial) -> Figures:
     states, visited = model.prototypes[model.nodes].argmax(axis=1), np.unique(walk.states)
     going_on, tries = ~walk.episode_starts[1:], np.zeros((model.actions.n, run.n_states), np.int64)
     np.add.at(tries, (walk.actions[:-1][going_on], walk.states[:-1][going_on]), 1)
-    learned = np.zeros((model.actions.n, run.n_states, run.n_states))
-    for action, table in enumerate(learned):
-        table[np.ix_(states, states)] = model.transitions(action).toarray()[np.ix_(model.nodes, model.nodes)]
+    learned, seen = np.zeros((model.actions.n, run.n_states, run.n_states)), model.experience()
+    sources, targets = (states[np.searchsorted(model.nodes, ids)] for ids in (seen.sources, seen.targets))
+    np.add.at(learned, (seen.moves, sources, targets), seen.counts)
+    learned /= np.maximum(learned.sum(axis=2, keepdims=True), 1.0)
     true = np.stack([matrix.toarray() for matrix in source.true_model().transitions])
     uncovered = len(np.setdiff1d(visited, states))
     return {

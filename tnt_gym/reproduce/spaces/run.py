@@ -18,7 +18,7 @@ _PLAIN = "2 dimensions"
 CLEAN = Section(
     "Tabular envs",
     "Online for 100,000 steps, and compared with all the steps that the map reflects (the latest few wait for a full "
-    "block). A transition probability is beyond sampling error if it is outside its binomial interval around the "
+    "block). A transition's frequency is beyond sampling error if it is outside its binomial interval around the "
     "env's own table; true frequencies stay inside all the intervals in 99.9 % of walks.",
     [
         Case(
