@@ -1,16 +1,18 @@
 """Files that a release saved still open, whole. Never remake them: a new format adds files and a migration."""
 
 import json
+import lzma
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from teaching import encoded, teach
 
 from tnt_agents import ActorCritic, BeliefPlanner
-from tnt_gym import load
-from tnt_gym.storage.archive import read_archive
+from tnt_gym import from_bytes, load
+from tnt_gym.storage.archive import part_of, read_archive
 
 SAVED = Path(__file__).parent / "format1"
 EXPECTED = json.loads((SAVED / "expected.json").read_text(encoding="utf-8"))
@@ -36,3 +38,81 @@ def test_a_saved_agent_acts_as_it_did_and_goes_on_learning(name, kind, env_id):
     actions = [agent.predict(np.array(each), deterministic=True)[0] for each in expected["observations"]]
     assert_array_equal(actions, expected["actions"])
     assert agent.learn(100).num_timesteps == 1600
+
+
+MAZES = ["maze", "waiting", "wide", "mixed", "full", "interrupted"]
+LATTICES = ["som", "thsom", "t2hsom", "tnt"]
+
+
+def unpacked(name, folder):
+    """Return the path of a saved file, and what the code that wrote it said. `format1/make.py` has their stories."""
+    (path := folder / f"{name}.npz").write_bytes(lzma.decompress((SAVED / f"{name}.npz.xz").read_bytes()))
+    with np.load(SAVED / f"{name}.said.npz") as said:
+        return path, dict(said)
+
+
+def recording_in(said):
+    parts = part_of(said, "observations")
+    return parts.get("", parts), said["actions"], said["starts"]
+
+
+def assert_as_said(model, said, least_agreement):
+    assert_array_equal(model.nodes, said["nodes"])
+    assert_array_equal(model.prototypes[model.nodes], said["prototypes"])
+    if "weights" in said:
+        assert_array_equal(model.weights, said["weights"])
+    else:
+        assert_array_equal(model.experience(), said["experience"])
+        assert model.steps_learned >= said["steps_learned"]  # a Ctrl-C could leave that count behind the labels
+    if model.n_nodes:
+        assert np.mean(model.filter(*recording_in(said)) == said["bmus"]) >= least_agreement
+
+
+@pytest.mark.filterwarnings("ignore:the map is full")
+@pytest.mark.parametrize("name", [*MAZES, "empty", "continuum", "ring", "mid-round", "adopted", *LATTICES])
+def test_a_map_of_format_1_is_the_same_map_and_goes_on_learning(name, tmp_path):
+    path, said = unpacked(name, tmp_path)
+    model, recording = load(path), recording_in(said)
+    model.save(path)
+    again = load(path)
+    for each in (model, again):
+        assert_as_said(each, said, 1.0 if name in LATTICES else 0.99 if name in MAZES else 0.9)
+        teach(each, *encoded(each, *recording))
+    assert model.to_bytes() == again.to_bytes() != path.read_bytes()
+    if name not in LATTICES:
+        assert from_bytes(model.to_bytes()).steps_learned > said["steps_learned"] + 700
+        assert np.isfinite(model.score(*recording))
+    if len(said["nodes"]) > 10:
+        assert np.isin(said["nodes"], model.nodes).mean() > 0.75
+
+
+def test_the_files_show_what_they_were_made_for(tmp_path):
+    models = {name: load(unpacked(name, tmp_path)[0]) for name in ("continuum", "full", "mid-round", "adopted")}
+    assert models["continuum"].is_continuous and models["full"].full
+    assert models["mid-round"].trainer.clones.round and len(models["adopted"].trainer.clones.vouched)
+    wide, ring, waiting = (read_archive(unpacked(name, tmp_path)[0]).arrays for name in ("wide", "ring", "waiting"))
+    assert len(wide["model/gaussian/axes"]) < 12 and ring["replay/n_steps"] > ring["replay/capacity"]
+    assert waiting["replay/labels"][-1] == -1
+
+
+@pytest.mark.parametrize("name", ["planner-task", "planner-goal"])
+def test_a_planner_of_format_1_has_its_map_and_its_goal(name, tmp_path):
+    path, said = unpacked(name, tmp_path)
+    BeliefPlanner.load(path).save(tmp_path / "again.npz")
+    for each in (path, tmp_path / "again.npz"):
+        agent = BeliefPlanner.load(each, gym.make("NoisyMaze-5x5-v0"))
+        assert_as_said(agent.model, said, 0.99)
+        assert np.mean(agent.predict(said["asked"], deterministic=True)[0] == said["chosen"]) > 0.9
+        assert_allclose(agent.action_values.max(axis=1), said["values"].max(axis=1), atol=0.05)
+        assert agent.learn(600).num_timesteps == 3600 and agent.model.steps_learned > said["steps_learned"]
+
+
+@pytest.mark.parametrize("rule", ["paper", "replay"])
+def test_an_actor_critic_of_format_1_acts_as_it_did(rule, tmp_path):
+    path, said = unpacked(f"{rule}-rule", tmp_path)
+    ActorCritic.load(path).save(tmp_path / "again.npz")
+    for each in (path, tmp_path / "again.npz"):
+        agent = ActorCritic.load(each, gym.make("Pendulum-v1"))
+        assert_allclose(agent.predict(said["asked"], deterministic=True)[0], said["chosen"], atol=1e-5)
+        before = agent.weights[0]
+        assert agent.rule == rule and (agent.learn(1500).weights[0] != before).any()
