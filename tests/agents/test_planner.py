@@ -219,7 +219,13 @@ def test_a_saved_agent_keeps_its_values_and_goal_and_goes_on(trained, tmp_path):
 
 @pytest.mark.parametrize(
     ("meta", "arrays"),
-    [({"gamma": 1}, {}), ({"seed": "a"}, {}), ({"steps": -1}, {}), ({"map": 3}, {}), ({}, {"goal": np.array([16.0])})],
+    [
+        ({"gamma": 1}, {}),
+        ({"seed": "a"}, {}),
+        ({"steps": -1}, {}),
+        ({}, {"map": np.zeros(3, np.uint8)}),
+        ({}, {"goal": np.array([16.0])}),
+    ],
 )
 def test_a_file_with_wrong_values_is_refused(tmp_path, meta, arrays):
     BeliefPlanner(lake()).learn(50).save(path := tmp_path / "agent")

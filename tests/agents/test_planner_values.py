@@ -7,16 +7,15 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from tnt_agents.planner.plan import Guide, Plan
-from tnt_agents.planner.tasks import towards, without_rewards
-from tnt_gym.learners.growing.model import Experience
+from tnt_agents.planner.tasks import Task, towards, without_rewards
 
 LEFT, RIGHT = 0, 1
 
 
 def experience(counts, rewards, endings):
-    """From arrays (source, move, target) of counts, mean rewards and numbers of endings."""
+    """From arrays (source, action, target) of counts, mean rewards and numbers of endings."""
     where = np.nonzero(counts)
-    return Experience(*where, *(np.asarray(sums, float)[where] for sums in (counts, counts * rewards, endings)))
+    return Task(*where, *(np.asarray(sums, float)[where] for sums in (counts, counts * rewards, endings)))
 
 
 def dense_q(counts, rewards, endings, gamma):
@@ -26,9 +25,9 @@ def dense_q(counts, rewards, endings, gamma):
     return q
 
 
-def random_world(seed, n, n_moves):
+def random_world(seed, n, n_actions):
     rng = np.random.default_rng(seed)
-    counts = rng.integers(1, 9, (n, n_moves, n)) * (rng.random((n, n_moves, n)) < 0.3)
+    counts = rng.integers(1, 9, (n, n_actions, n)) * (rng.random((n, n_actions, n)) < 0.3)
     counts[np.arange(n), :, rng.integers(n, size=n)] += 1
     return counts, rng.normal(rng.choice([-2, 0, 2]), 1, counts.shape), rng.binomial(counts, 0.1)
 
@@ -52,12 +51,12 @@ def certain(node, n):
 
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.integers(0, 10**6), st.integers(1, 12), st.integers(1, 4), st.sampled_from([0.5, 0.95]))
-def test_values_are_those_of_dense_value_iteration_from_any_first_guess(seed, n, n_moves, gamma):
-    world = random_world(seed, n, n_moves)
-    expected, plan = dense_q(*world, gamma), Plan(experience(*world), n, n_moves, gamma)
+def test_values_are_those_of_dense_value_iteration_from_any_first_guess(seed, n, n_actions, gamma):
+    world = random_world(seed, n, n_actions)
+    expected, plan = dense_q(*world, gamma), Plan(experience(*world), n, n_actions, gamma)
     assert_allclose(plan.action_values + plan.origin, expected, atol=2e-3)
-    other = Plan(experience(*random_world(seed + 1, n, n_moves)), n, n_moves, gamma)
-    again = Plan(experience(*world), n + 3, n_moves, gamma, other)
+    other = Plan(experience(*random_world(seed + 1, n, n_actions)), n, n_actions, gamma)
+    again = Plan(experience(*world), n + 3, n_actions, gamma, other)
     assert_allclose(again.action_values[:n] + again.origin, expected, atol=0.03 * np.abs(expected).max() + 0.5)
 
 
@@ -108,25 +107,25 @@ def test_a_guide_weighs_the_whole_belief_and_not_just_the_likeliest_node():
 
 def test_ties_are_broken_evenly():
     nothing = np.zeros((1, 4, 1))
-    moves = [guide_for(nothing, nothing, nothing).act(certain(0, 1), False, u) for u in (np.arange(240) + 0.5) / 240]
-    assert np.bincount(moves).tolist() == [60] * 4
+    actions = [guide_for(nothing, nothing, nothing).act(certain(0, 1), False, u) for u in (np.arange(240) + 0.5) / 240]
+    assert np.bincount(actions).tolist() == [60] * 4
 
 
 def test_a_guide_tires_of_an_action_that_gets_nowhere_and_later_tries_it_again():
     counts, rewards, endings = corridor(4)
     rewards[2, RIGHT, 3], endings[2, RIGHT, 3] = 1, 100
     guide = guide_for(counts, rewards, endings)
-    moves = [guide.act(certain(1, 4), False, 0.0) for _ in range(20)]
-    assert moves[0] == RIGHT and LEFT in moves
+    actions = [guide.act(certain(1, 4), False, 0.0) for _ in range(20)]
+    assert actions[0] == RIGHT and LEFT in actions
     guide.refresh(5000)
     assert guide.act(certain(1, 4), False, 0.0) == RIGHT
 
 
-@pytest.mark.parametrize(("tries", "moves"), [(5, {LEFT, RIGHT}), (100, {RIGHT})])
-def test_a_lost_guide_moves_at_random_only_where_the_map_is_young(tries, moves):
+@pytest.mark.parametrize(("tries", "actions"), [(5, {LEFT, RIGHT}), (100, {RIGHT})])
+def test_a_lost_guide_moves_at_random_only_where_the_map_is_young(tries, actions):
     counts, rewards, endings = corridor(4, tries)
     rewards[2, RIGHT, 3], endings[2, RIGHT, 3] = 1, tries
-    assert {guide_for(counts, rewards, endings).act(certain(2, 4), True, u) for u in (0.2, 0.8)} == moves
+    assert {guide_for(counts, rewards, endings).act(certain(2, 4), True, u) for u in (0.2, 0.8)} == actions
 
 
 def test_a_goal_is_worth_the_discount_of_the_way_there_and_endings_still_end():

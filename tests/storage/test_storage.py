@@ -36,7 +36,7 @@ def test_an_archive_round_trips_at_exactly_its_path_and_numpy_opens_it(path):
     kind, meta, arrays = read_archive(path)
     assert (kind, meta, os.listdir(path.parent)) == ("Kind", {"rate": 0.5, "big": 2**100}, ["map"])
     with np.load(path, allow_pickle=False) as plain:
-        assert json.loads(plain["header"].tobytes())["format"] == 1
+        assert json.loads(plain["header"].tobytes())["format"] == 2
         for name, array in ARRAYS.items():
             assert_array_equal(arrays[name], array, strict=True)
             assert_array_equal(plain[name], array, strict=True)
@@ -66,7 +66,7 @@ def test_no_flipped_byte_gives_wrong_values(path):
 
 
 def header(**changes):
-    fields = {"magic": "tnt-gym", "format": 1, "kind": "Kind", "meta": {}} | changes
+    fields = {"magic": "tnt-gym", "format": 2, "kind": "Kind", "meta": {}} | changes
     return np.frombuffer(json.dumps(fields).encode(), np.uint8)
 
 
@@ -75,11 +75,11 @@ def header(**changes):
     [
         (np.savez, {"weights": np.zeros(3)}, "no header"),
         (np.savez, {"header": header(magic="other")}, "another program"),
-        (np.savez, {"header": header(format=2)}, "format 2"),
+        (np.savez, {"header": header(format=3)}, "format 3"),
         (np.savez, {"header": header(meta=[])}, "incomplete"),
         (np.savez, {"header": header(), "pickled": np.array([{}])}, "not numbers"),
         (np.savez_compressed, {"header": header(), "zeros": np.zeros(10**5)}, "compressed"),
-        (np.savez, {"header": header(kind="ActorCritic")}, "none of the learners"),
+        (np.savez, {"header": header(kind="ActorCritic")}, "none of the models"),
         (np.savez, {"header": header(kind="SOM")}, "valid SOM"),
         (np.savez, {"header": header(kind="SOM", meta={"spaces": [1, 2], "settings": {}})}, "space is not valid"),
     ],

@@ -9,20 +9,20 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tnt_gym.learners.growing.moves.clones.copying import copy_network
+from teaching import encoded, teach
+
+from tnt_gym import GrowingTNT, load
 from tnt_gym._compiled.lanes import LANES
+from tnt_gym.experiments.scoring import accuracy, exact_filter, name_nodes
+from tnt_gym.learners.growing import schedule, training
+from tnt_gym.learners.growing.moves import merge
+from tnt_gym.learners.growing.moves.clones.copying import copy_network
 from tnt_gym.learners.growing.moves.clones.passes import Minibatch, add_merge_losses, backwards, forwards
 from tnt_gym.learners.growing.moves.clones.proposal import Proposal
 from tnt_gym.learners.growing.moves.clones.rounds import new_round
 from tnt_gym.learners.growing.moves.clones.search import CloneSearch
-
-from tnt_gym import GrowingTNT, load
-from tnt_gym.experiments.scoring import accuracy, exact_filter, name_nodes
-from tnt_gym.learners.growing import schedule, training
-from tnt_gym.learners.growing.moves import merge
-from tnt_gym.learners.growing.settings import SETTINGS
-from teaching import encoded, teach
 from tnt_gym.learners.growing.saving import to_arrays
+from tnt_gym.learners.growing.settings import SETTINGS
 
 MAZE = gym.make("NoisyMaze-v0", size=6, maze_seed=3, goal=None).unwrapped
 
@@ -159,7 +159,9 @@ def test_vouching_ends_for_freed_ids_and_when_the_world_changes(in_mid_round):
     assert len(search.vouched) == 0
 
 
-@pytest.mark.parametrize(("owner", "name"), [(Proposal, "learn"), (merge, "absorb"), (training, "follow_merges"), (training, "label")])
+@pytest.mark.parametrize(
+    ("owner", "name"), [(Proposal, "learn"), (merge, "absorb"), (training, "follow_merges"), (training, "label")]
+)
 def test_ctrl_c_waits_until_the_model_is_whole(in_mid_round, monkeypatch, tmp_path, owner, name):
     model, work = copy.deepcopy(in_mid_round), getattr(owner, name)
     done = []

@@ -13,13 +13,13 @@ from reference import growing as reference
 from teaching import encoded, teach
 
 from tnt_gym import GrowingTNT, load
+from tnt_gym._compiled.kernels import IN_PLACE, kernel
 from tnt_gym.inference.index import find_near
 from tnt_gym.learners.growing.counts import refresh_emissions
 from tnt_gym.learners.growing.moves.merge import absorb, shrink
 from tnt_gym.learners.growing.sampler import new_sampler
 from tnt_gym.model.emissions.gaussian import set_whitening
 from tnt_gym.model.emissions.symbols import set_log_odds, shown
-from tnt_gym._compiled.kernels import IN_PLACE, kernel
 from tnt_gym.model.steps import SKIP, START
 from tnt_gym.storage.archive import read_archive, write_archive
 
@@ -63,7 +63,9 @@ def test_filter_is_causal_changes_nothing_and_matches_the_tracker(env, model):
     bmus = model.filter(*walk[:2])
     assert_array_equal(model.filter(walk.observations[:200], walk.actions[:200]), bmus[:200])
     tracker, (rows, actions) = model.tracker(), encoded(model, *walk[:3])
-    assert [tracker.step(row, action, False)[0] for row, action in zip(rows, actions.tolist(), strict=True)] == list(bmus)
+    assert [tracker.step(row, action, False)[0] for row, action in zip(rows, actions.tolist(), strict=True)] == list(
+        bmus
+    )
     model.smooth(*walk[:2])
     for name, array in state_of(model).items():
         assert_array_equal(array, before[name], err_msg=name)

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete
-from tnt_gym.learners.growing.noise.recurrence import go_together, unexplained_variance
 
 from tnt_gym import GrowingTNT
 from tnt_gym.envs import NoisyMazeEnv
 from tnt_gym.experiments.scoring import accuracy, name_nodes
+from tnt_gym.learners.growing.noise.recurrence import go_together, unexplained_variance
 from tnt_gym.model.steps import START
 
 
