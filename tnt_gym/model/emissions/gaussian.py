@@ -64,7 +64,9 @@ class Gaussian:
 
     def table(self) -> "GaussianTable":
         """Return the layout for compiled code, with the axes along which the means differ most first."""
-        origin, whitening = np.median(self.means, axis=0), self._factors()[0]
+        # A central state is the origin. The median itself may lie outside the span of the means, and add an axis.
+        origin = self.means[self.squared_distances(np.median(self.means, axis=0)).argmin()]
+        whitening = self._factors()[0]
         centres = np.clip((self.means - origin) @ whitening.T, -FARTHEST, FARTHEST)
         spreads, turn = np.linalg.svd(np.linalg.qr(centres, mode="r"))[1:]
         n_axes = int(np.count_nonzero(spreads > _SAME * math.sqrt(len(centres))))
