@@ -112,7 +112,7 @@ def _as_learner(model: Any, observation_space: Space[Any], action_space: Space[A
 
         return GrowingTNT(observation_space, action_space, seed=seed)
     if isinstance(model, str | PathLike):
-        return load(model)
+        model = load(model)
     if isinstance(model, Mapping) and "fingerprint" in model:
         return recorded_map(model)
     if not isinstance(model, Learner):
