@@ -62,7 +62,7 @@ def test_the_command_writes_its_files_and_can_keep_the_baselines(tmp_path, monke
 
     before, stub = curves(), Point(1, 1.0, 0.0, 1.0, 1.0)
     monkeypatch.setattr(planning, "learning_curve", lambda trial: [stub])
-    monkeypatch.setitem(planning.BASELINES, "DQN", planning.Rival("dqn"))
+    monkeypatch.setitem(planning.BASELINES, "DQN", planning.Baseline("dqn"))
     planning.reproduce(tmp_path, quick=True, scheduler=None, jobs=1, keep_baselines=True)
     kept = {agent for (world, agent), points in curves().items() if points == before[world, agent]}
     assert kept == {"PPO", "PPO, four frames", "RecurrentPPO"} and curves().keys() == before.keys()

@@ -18,6 +18,9 @@ from tnt_gym.experiments.scoring import exact_filter
 from tnt_gym.model.recording import Walk
 from tnt_gym.reproduce.walking import Env, record
 
+TAXI = "Taxi-v4" if "Taxi-v4" in gym.registry else "Taxi-v3"
+"""Gymnasium has one or the other."""
+
 
 @dataclass(frozen=True, eq=False)
 class World:

@@ -39,7 +39,7 @@ class BeliefPlanner(Agent):
         env: A single Gymnasium env, with any spaces that `TNTObservationWrapper` takes.
         seed: Seeds the map, the breaking of ties and the first reset of the env.
         gamma: The discount.
-        max_nodes: The capacity of the map. In a continuous world it sets the grain.
+        max_nodes: The capacity of the map. It bounds how finely a continuous world is divided.
         verbose: 1 prints the mean return as it learns.
 
     Attributes:

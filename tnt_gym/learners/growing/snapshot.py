@@ -63,6 +63,7 @@ class Estimate:
         own = [np.bincount(self._edges[chosen], column[chosen], len(self._keys)) for column in self.seen[3:]]
         counts, *sums = (np.where(own[0] > 0, each, anyhow) for each, anyhow in zip(own, pooled, strict=True))
         rewards, endings = (column / np.maximum(counts, 1.0) for column in sums)
+        endings[self.terminal[self._from]] = 1.0
         sources, targets, chances = self._from, self._to, self._chances(own[0])
         if tilted and self._tilt is not None:
             matrix = csr_array((chances, (self.ids[sources], self.ids[targets])), shape=(self._n_ids,) * 2)

@@ -10,14 +10,15 @@ from tnt_gym.experiments.results import load_results, plain, save_results, versi
 from tnt_gym.experiments.trials import run_trials
 from tnt_gym.reproduce.planning.report import curves_figure, report
 from tnt_gym.reproduce.planning.trials import (
+    Baseline,
     CoverTrial,
-    Rival,
     Trial,
     informed_score,
     learning_curve,
     steps_to_cover,
 )
 from tnt_gym.reproduce.planning.worlds import World
+from tnt_gym.reproduce.worlds import TAXI
 from tnt_gym.storage.files import check_writable
 
 SEEDS = range(1000, 1005)
@@ -26,7 +27,7 @@ WORLDS = {
     "large": World("20×20 maze, noise 1/3", "NoisyMaze-20x20-v0", 50_000, 200),
     "car": World("MountainCar-v0", "MountainCar-v0", 100_000, 100),
     "lake": World("FrozenLake8x8-v1", "FrozenLake8x8-v1", 200_000, 500),
-    "taxi": World("Taxi-v4", "Taxi-v4", 200_000, 200),
+    "taxi": World(TAXI, TAXI, 200_000, 200),
     "room": World("AliasedRoom-v0, four symbols", "AliasedRoom-v0", 100_000, 200),
 }
 _N_CHECKPOINTS = {"small": 15, "large": 20}
@@ -37,12 +38,12 @@ _DQN = {"batch_size": 128, "learning_rate": 1e-3, "gamma": 0.95, "n_steps": 3, "
 _DQN |= {"learning_starts": 2000, "target_update_interval": 500}
 _DQN |= {"exploration_initial_eps": 0.3, "exploration_final_eps": 0.3}
 BASELINES = {
-    "PPO": Rival("ppo", _PPO),
-    "PPO, four frames": Rival("ppo", _PPO, frames=4),
-    "DQN": Rival("dqn", _DQN),
-    "RecurrentPPO": Rival("recurrent-ppo", {**_PPO, "n_epochs": 4, "policy_kwargs": _LSTM}),
+    "PPO": Baseline("ppo", _PPO),
+    "PPO, four frames": Baseline("ppo", _PPO, frames=4),
+    "DQN": Baseline("dqn", _DQN),
+    "RecurrentPPO": Baseline("recurrent-ppo", {**_PPO, "n_epochs": 4, "policy_kwargs": _LSTM}),
 }
-WRAPPED = {f"PPO on {output}": Rival("ppo", _PPO, output=output) for output in ("bmu", "belief", "prototype")}
+WRAPPED = {f"PPO on {output}": Baseline("ppo", _PPO, output=output) for output in ("bmu", "belief", "prototype")}
 _ROLLOUT = 1024
 _ROLLOUTS = {"small": (8, 12, 16, 24, 32, 48, 64, 80, 104, 128, 176, 224), "large": (32, 64, 128, 192, 272, 352)}
 _RECURRENT_ROLLOUTS = {"small": 176, "large": 192}  # its steps cost more
@@ -93,11 +94,11 @@ def list_trials(worlds: dict[str, World], seeds: range, quick: bool) -> list[tup
         count = 2 if quick else _N_CHECKPOINTS.get(key, 1)
         checkpoints = tuple(world.steps * n // count for n in range(1, count + 1))
         trials += [(key, "Planner", Trial(world, seed, checkpoints)) for seed in seeds]
-    for key, rivals in (("small", BASELINES | WRAPPED), ("large", BASELINES)):
-        for name, rival in rivals.items():
+    for key, baselines in (("small", BASELINES | WRAPPED), ("large", BASELINES)):
+        for name, baseline in baselines.items():
             most = _RECURRENT_ROLLOUTS[key] if name == "RecurrentPPO" else _ROLLOUTS[key][-1]
             checkpoints = (_ROLLOUT,) if quick else tuple(_ROLLOUT * n for n in _ROLLOUTS[key] if n <= most)
-            trials += [(key, name, Trial(worlds[key], seed, checkpoints, rival)) for seed in seeds]
+            trials += [(key, name, Trial(worlds[key], seed, checkpoints, baseline)) for seed in seeds]
     return trials
 
 

@@ -1,4 +1,4 @@
-"""The trials of `tnt-gym reproduce planning`: a learning curve of the planner or of a rival, and curiosity alone."""
+"""The trials of `tnt-gym reproduce planning`: a learning curve of the planner or of a baseline, and curiosity alone."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ class Point(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rival:
+class Baseline:
     """An SB3 plugin on `n_envs` copies of the env, which sees `frames` observations or this `output` of the wrapper."""
 
     plugin: str
@@ -41,12 +41,12 @@ class Rival:
 
 @dataclass(frozen=True)
 class Trial:
-    """One learning curve: the planner's, or a `rival`'s, which ends once it is `NEAR` the informed policy."""
+    """One learning curve: the planner's, or a `baseline`'s, which ends once it is `NEAR` the informed policy."""
 
     world: World
     seed: int
     checkpoints: tuple[int, ...]
-    rival: Rival | None = None
+    baseline: Baseline | None = None
 
 
 def informed_score(world: World, seed: int) -> Score | None:
@@ -57,8 +57,8 @@ def informed_score(world: World, seed: int) -> Score | None:
 
 def learning_curve(trial: Trial) -> list[Point]:
     """CPU time covers learning with the env under it, and leaves out imports, construction, compiling and scoring."""
-    agent, learn, score = (_planner if trial.rival is None else _rival)(trial)
-    informed = informed_score(trial.world, trial.seed) if trial.rival else None
+    agent, learn, score = (_planner if trial.baseline is None else _baseline)(trial)
+    informed = informed_score(trial.world, trial.seed) if trial.baseline else None
     curve: list[Point] = []
     clock = Clock()
     with event.install_listener("numba:compiler_lock", clock):
@@ -83,27 +83,27 @@ def _planner(trial: Trial) -> tuple[Any, Callable[[int], Any], Callable[[], Scor
     return agent, agent.learn, partial(play, policy, envs, trial.seed)
 
 
-def _rival(trial: Trial) -> tuple[Any, Callable[[int], Any], Callable[[], Score]]:
+def _baseline(trial: Trial) -> tuple[Any, Callable[[int], Any], Callable[[], Score]]:
     """Positions are normalised. A score is the better of two, with greedy and with sampled actions."""
     from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
     from tnt_gym.sb3 import VecTNT
 
-    world, seed, rival = trial.world, trial.seed, trial.rival
-    assert rival is not None
-    venv: Any = DummyVecEnv([partial(world.make, seed)] * rival.n_envs)
+    world, seed, baseline = trial.world, trial.seed, trial.baseline
+    assert baseline is not None
+    venv: Any = DummyVecEnv([partial(world.make, seed)] * baseline.n_envs)
     envs = world.make_many(seed)
-    if rival.output:
-        venv = VecTNT(venv, output=rival.output, seed=seed)
-        envs = tnt_gym.TNTVectorObservationWrapper(envs, venv.model, output=rival.output, learn=False)
-    scaler = VecNormalize(venv, norm_obs=rival.output in (None, "prototype"), norm_reward=False)
-    venv = VecFrameStack(scaler, rival.frames) if rival.frames > 1 else scaler
-    agent = find_agent(rival.plugin)(venv, seed=seed, **rival.settings)
+    if baseline.output:
+        venv = VecTNT(venv, output=baseline.output, seed=seed)
+        envs = tnt_gym.TNTVectorObservationWrapper(envs, venv.model, output=baseline.output, learn=False)
+    scaler = VecNormalize(venv, norm_obs=baseline.output in (None, "prototype"), norm_reward=False)
+    venv = VecFrameStack(scaler, baseline.frames) if baseline.frames > 1 else scaler
+    agent = find_agent(baseline.plugin)(venv, seed=seed, **baseline.settings)
 
     def policy(observations: Any, state: Any, deterministic: bool) -> Any:
         seen: Any = scaler.normalize_obs(observations)
         memory, earlier = state or (None, np.zeros((len(seen), *(venv.observation_space.shape or ())), np.float32))
-        if rival.frames > 1:
+        if baseline.frames > 1:
             seen = np.hstack((earlier[:, seen.shape[1] :], seen))
         actions, memory = agent.predict(seen, memory, np.full(len(seen), state is None), deterministic)
         return actions, (memory, seen)

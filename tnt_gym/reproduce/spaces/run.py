@@ -8,9 +8,10 @@ import numpy as np
 from tnt_gym.reproduce.measuring import Trial
 from tnt_gym.reproduce.spaces.envs import IMAGES, compare_with_table, predict_next, wrap_and_check
 from tnt_gym.reproduce.targets import Case, Section, Target, measure_cases, publish, save
+from tnt_gym.reproduce.worlds import TAXI
 from tnt_gym.storage.files import check_writable
 
-_TABULAR = ("FrozenLake8x8-v1", "Taxi-v4", "CliffWalking-v1")
+_TABULAR = ("FrozenLake8x8-v1", TAXI, "CliffWalking-v1")
 _CONTINUOUS = ("CartPole-v1", "Pendulum-v1", "MountainCar-v0")
 _MINIGRID = ["minigrid:MiniGrid-FourRooms-v0"] if find_spec("minigrid") else []
 _PLAIN = "2 dimensions"
