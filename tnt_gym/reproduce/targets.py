@@ -31,6 +31,7 @@ MEASURES = {
     "relabelled": ("Labels of a fixed walk that change, %", 2),
     "seconds": ("CPU seconds of `fit`", 2),
     "unlikely": ("Transition frequencies beyond sampling error", 1),
+    "smoothing": ("Furthest entry of `transitions` beyond it, in counts", 1),
     "invalid": ("Invalid outputs", 1),
     "used": ("Nodes in use", 0),
     "error_ratio": ("Squared error ÷ that of k-means", 3),

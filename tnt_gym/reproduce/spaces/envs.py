@@ -54,6 +54,9 @@ def compare_with_table(trial: Trial) -> Figures:
     sources, targets = (states[np.searchsorted(model.nodes, ids)] for ids in (seen.sources, seen.targets))
     np.add.at(learned, (seen.moves, sources, targets), seen.counts)
     learned /= np.maximum(learned.sum(axis=2, keepdims=True), 1.0)
+    smoothed = np.zeros_like(learned)
+    for action, table in enumerate(smoothed):
+        table[np.ix_(states, states)] = model.transitions(action).toarray()[np.ix_(model.nodes, model.nodes)]
     true = np.stack([matrix.toarray() for matrix in source.true_model().transitions])
     uncovered = len(np.setdiff1d(visited, states))
     return {
@@ -61,16 +64,22 @@ def compare_with_table(trial: Trial) -> Figures:
         "uncovered": uncovered,
         "spare": model.n_nodes - (len(visited) - uncovered),
         "unlikely": count_unlikely(learned[tries > 0], true[tries > 0], tries[tries > 0]),
+        "smoothing": (_excess(smoothed[tries > 0], true[tries > 0], tries[tries > 0]) * tries[tries > 0, None]).max(),
     }
 
 
 def count_unlikely(learned: FloatArray, true: FloatArray, tries: IntArray) -> int:
     """Count the probabilities outside their binomial intervals. True frequencies give none in 99.9 % of walks."""
+    return int(np.count_nonzero(_excess(learned, true, tries) > 1e-9))
+
+
+def _excess(learned: FloatArray, true: FloatArray, tries: IntArray) -> FloatArray:
+    """Return how far each probability lies outside its interval."""
     rows, columns = np.nonzero((true > 0) & (true < 1 - 1e-9))
     bounds = np.stack((true, true))
     confidence = 1 - _FALSE_ALARMS / max(len(rows), 1)
     bounds[:, rows, columns] = np.divide(binom.interval(confidence, tries[rows], true[rows, columns]), tries[rows])
-    return int(np.count_nonzero((learned < bounds[0] - 1e-9) | (learned > bounds[1] + 1e-9)))
+    return np.abs(learned - np.clip(learned, *bounds))
 
 
 def wrap_and_check(trial: Trial) -> Figures:

@@ -20,12 +20,17 @@ CLEAN = Section(
     "Tabular envs",
     "Online for 100,000 steps, and compared with all the steps that the map reflects (the latest few wait for a full "
     "block). A transition's frequency is beyond sampling error if it is outside its binomial interval around the "
-    "env's own table; true frequencies stay inside all the intervals in 99.9 % of walks.",
+    "env's own table; true frequencies stay inside all the intervals in 99.9 % of walks. The interval of an "
+    "impossible transition is zero alone, which the smoothed `transitions` cannot meet: the last row says by how much.",
     [
         Case(
             env_id,
             Trial("toy text", 100_000, {"env_id": env_id, "noise": 0.0}),
-            (Target("nodes"), *(Target(name, 0, 0, every_seed=True) for name in ("uncovered", "spare", "unlikely"))),
+            (
+                Target("nodes"),
+                *(Target(name, 0, 0, every_seed=True) for name in ("uncovered", "spare", "unlikely")),
+                Target("smoothing"),
+            ),
             n_seeds=10,
             measure=compare_with_table,
         )
