@@ -11,6 +11,7 @@ from tnt_gym._compiled.structs import Struct, struct
 
 _Result = TypeVar("_Result")
 _Method = TypeVar("_Method", bound=Callable[..., Any])
+_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM") if hasattr(signal, n)]
 
 
 @struct
@@ -97,11 +98,11 @@ def held(method: _Method) -> _Method:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Hold back Ctrl-C, and a handler of the signal to terminate, until the block ends."""
+    """Hold back Ctrl-C, and handlers of signals that end a job or ask for a checkpoint, until the block ends."""
     handlers: dict[Any, Any] = {}
     arrived: dict[Any, Any] = {}
     try:
-        for number in (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ():
+        for number in _SIGNALS if threading.current_thread() is threading.main_thread() else ():
             if callable(handler := signal.getsignal(number)):  # or else no Python code would run on that signal
                 handlers[number] = handler
                 signal.signal(number, arrived.__setitem__)
