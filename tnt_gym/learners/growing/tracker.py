@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import index
 from threading import RLock
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
@@ -58,6 +59,7 @@ class GrowingTracker(Tracker):
     ) -> tuple[int, float, float]:
         if row is not self.row:
             self._take_row(row)
+        action = index(action)  # the kernel would round 0.5 down
         if learn:
             result: tuple[int, float, float] = self._step(self._tracking, action, RECORD, reward, terminated, False)
         else:
