@@ -76,10 +76,12 @@ class Agent(ABC):
         if self.env is None:
             raise ValueError("this agent has no env to learn on: pass one to load() or set_env()")
         callbacks = Callbacks(self, callback, steps)
-        if reset_num_timesteps:
-            self._uncounted, self.num_timesteps, self._in_episode = self._all_steps, 0, False
+        if self._running:
+            raise RuntimeError("this agent is already learning, and has only one env to step")
         self._running = True
         try:
+            if reset_num_timesteps:
+                self._uncounted, self.num_timesteps, self._in_episode = self._all_steps, 0, False
             with Progress(self, steps, progress_bar) as progress, callbacks:
                 for some in progress:
                     if not self._run(some, callbacks, progress):
