@@ -1,6 +1,7 @@
 """Imports point one way, and the heavy libraries load only when they are used."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -65,3 +66,30 @@ def test_only_rendering_imports_pygame():
 def test_importing_loads_nothing_heavy(module):
     code = f"import sys, {module}; print(*{{'numba', 'scipy', 'pygame', 'torch', 'matplotlib'}} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_only_one_folder_uses_numbas_private_interfaces():
+    private = re.compile(r"numba\.(core|np|extending)\b|from numba import .*\b(core|np|extending)\b|llvmlite|\b_nrt\b")
+    users = {
+        module
+        for module, path in SOURCES.items()
+        if private.search(re.sub(r"numba\.core(\.| import )event\b", "", path.read_text(encoding="utf-8")))
+    }
+    assert users
+    assert [module for module in users if not module.startswith("tnt_gym._compiled.")] == []
+
+
+def test_the_planner_uses_a_map_through_public_names_alone():
+    closed = ("tnt_gym.learners", "tnt_gym.inference", "tnt_gym.guard", "tnt_gym.wrappers")
+    planner = [path for module, path in SOURCES.items() if module.startswith("tnt_agents.planner.")]
+    imported = {name for path in planner for name in imports_of(path) if name.startswith("tnt_gym")}
+    assert "tnt_gym.GrowingTNT" in imported
+    assert [name for name in imported if name.startswith(closed) or "._" in name.replace("._compiled", "")] == []
+
+    def attributes(paths):
+        trees = (ast.parse(path.read_text(encoding="utf-8")) for path in paths)
+        return [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
+
+    touched = [ast.unparse(node) for node in attributes(planner)]
+    assert "self.model.observations" in touched
+    assert [text for text in touched if re.search(r"(model|tracker|world|pomdp)\.(\w+\.)*(_|trainer)", text)] == []

@@ -1,7 +1,7 @@
 """One layered network for the actor and its critics: a sparse first layer, dense layers above, in single precision.
 
-The step kernels of the rules turn numba's reference counts off (`_nrt`), which would cost a fifth of their time. The
-kernels here return views, so they turn them on again.
+The step kernels of the rules turn numba's reference counts off (`IN_PLACE`), which would cost a fifth of their time.
+The kernels here return views, so they turn them on again.
 """
 
 from collections.abc import Sequence
