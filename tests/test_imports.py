@@ -52,6 +52,7 @@ def test_each_layer_imports_only_from_those_above_it():
         for name in imports_of(path)
         if name.startswith(("tnt_gym", "tnt_agents"))
         if layer_of(name) > layer_of(module) or (name.startswith("tnt_agents") and module.startswith("tnt_gym"))
+        if not (module == "tnt_gym.reproduce.solver.run" and name.startswith("tnt_agents"))  # no plugin, but a function
     ]
     assert wrong == [("tnt_gym.model.pomdp", "tnt_gym.inference.exact.ExactFilter")] * 2  # behind `POMDP.filter`
 

@@ -8,7 +8,7 @@ from typing import Any
 from tnt_gym.cli.arguments import OUTPUT, add_workers
 
 SUMMARY = "remake the tables and figures of one experiment"
-EXPERIMENTS = ("tnt", "transfer", "maze", "spaces", "limits", "planning")
+EXPERIMENTS = ("tnt", "transfer", "maze", "spaces", "limits", "planning", "solver")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,0 +1,1 @@
+"""The solver on the classic problems and on benchmark files."""
