@@ -5,6 +5,7 @@ a microsecond a call, and half of all compiling.
 """
 
 import ctypes
+from struct import Struct as Packer
 from typing import Any, ClassVar, TypeVar
 
 import numba
@@ -34,17 +35,19 @@ class Struct(ctypes.Structure):
     """
 
     _numba_type_: ClassVar["_StructType"]
-    _declared: ClassVar[dict[str, Any]]
+    _empty: ClassVar[dict[str, Any]]
+    _nested: ClassVar[frozenset[str]]
 
     def __init__(self, **values: Any) -> None:
-        for name, field in self._declared.items():
-            if name in values or isinstance(field, _Reference):
-                setattr(self, name, values.pop(name) if name in values else field.empty())
-        if values:
-            raise TypeError(f"{type(self).__name__} has no field {next(iter(values))!r}")
+        if not self._nested <= values.keys() <= self._numba_type_.fields.keys():
+            wrong = (self._nested - values.keys()) | (values.keys() - self._numba_type_.fields.keys())
+            raise TypeError(f"{type(self).__name__} needs, or has no field, {', '.join(map(repr, sorted(wrong)))}")
+        self.__dict__.update(self._empty)
+        for name, value in values.items():
+            setattr(self, name, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (type(self), {name: getattr(self, name) for name in self._declared})
+        return _rebuild, (type(self), {name: getattr(self, name) for name in self._numba_type_.fields})
 
 
 def _rebuild(kind: type[Struct], values: dict[str, Any]) -> Struct:
@@ -55,27 +58,25 @@ class _Reference:
     """A field whose value the instance's `__dict__` keeps alive. The struct holds its address, and any shape."""
 
     def __init__(self, kind: Any, ndim: int | None = None) -> None:
-        self.kind, self.ndim, self.name, self.stored_as = kind, ndim, "", ""
-        self.words = ctypes.c_int64 * (1 + (ndim or 0))
+        self.kind, self.ndim, self.name, self.offset = kind, ndim, "", 0
+        self.n_words = 1 + (ndim or 0)
         self.numba_type = kind._numba_type_ if ndim is None else types.Array(numba.from_dtype(kind), ndim, "C")
-
-    def empty(self) -> Any:
-        if self.ndim is None:
-            raise TypeError(f"the struct {self.name!r} must be given")
-        return np.zeros((0,) * self.ndim, self.kind)
+        self._store = Packer(f"{self.n_words}q").pack_into
 
     def __set__(self, owner: Struct, value: Any) -> None:
         if self.ndim is None and isinstance(value, self.kind):
-            words = self.words(ctypes.addressof(value))
+            words: tuple[int, ...] = (ctypes.addressof(value),)
         elif (
-            self.ndim is not None and value.dtype == self.kind and value.ndim == self.ndim and value.flags.c_contiguous
+            isinstance(value, np.ndarray)
+            and value.ndim == self.ndim
+            and value.dtype == self.kind
+            and value.flags.c_contiguous
         ):
-            words = self.words(_data_of(id(value) + object.__basicsize__).value or 0, *value.shape)
+            words = (_data_of(id(value) + object.__basicsize__).value or 0, *value.shape)
         else:
             raise TypeError(f"{self.name} must be a {self.numba_type}")
-        before = owner.__dict__.get(self.name)  # noqa: F841 (stays alive until nothing points at it)
-        owner.__dict__[self.name] = value
-        setattr(owner, self.stored_as, words)
+        self._store(owner, self.offset, *words)
+        owner.__dict__[self.name] = value  # only now may the old value be freed
 
 
 def array(dtype: DTypeLike, ndim: int = 1) -> Any:
@@ -89,21 +90,23 @@ _Kind = TypeVar("_Kind", bound=type[Struct])
 def struct(kind: _Kind) -> _Kind:
     """Lay out the annotated fields of a subclass of `Struct`."""
     layout: list[Any] = []
-    field: Any
-    storage: Any
-    numba_types, kind._declared = {}, {}
+    numba_types: dict[str, Any] = {}
+    references = {}
     for name, annotation in kind.__annotations__.items():
         if annotation in _SCALARS:
-            field, (storage, numba_type), stored_as = None, _SCALARS[annotation], name
+            layout.append((name, _SCALARS[annotation][0]))
+            numba_types[name] = _SCALARS[annotation][1]
         else:
-            field = vars(kind).get(name) or _Reference(annotation)
-            field.name, storage, numba_type, stored_as = name, field.words, field.numba_type, f"_{name}"
-            field.stored_as = stored_as
-            setattr(kind, name, field)
-        layout.append((stored_as, storage))
-        kind._declared[name], numba_types[name] = field, (stored_as, numba_type)
+            references[name] = reference = vars(kind).get(name) or _Reference(annotation)
+            layout.append((name, ctypes.c_int64 * reference.n_words))
+            numba_types[name] = reference.numba_type
     kind._fields_ = layout
-    fields = {name: (getattr(kind, stored).offset, numba_type) for name, (stored, numba_type) in numba_types.items()}
+    fields = {name: (getattr(kind, name).offset, numba_type) for name, numba_type in numba_types.items()}
+    for name, reference in references.items():
+        reference.name, reference.offset = name, fields[name][0]
+        setattr(kind, name, reference)
+    kind._empty = {name: np.zeros((0,) * each.ndim, each.kind) for name, each in references.items() if each.ndim}
+    kind._nested = frozenset(references.keys() - kind._empty.keys())
     kind._numba_type_ = _StructType(f"{kind.__module__}.{kind.__qualname__}", fields)
     return kind
 

@@ -1,11 +1,12 @@
 """Inference in a `POMDP`, whose probabilities are known."""
 
+from functools import cached_property
+
 import numpy as np
-from scipy.sparse import csr_array
 
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
 from tnt_gym.inference.network import NODE, Grid, Network
-from tnt_gym.inference.recordings import beliefs_of_steps, filter_steps, score_steps, smooth_steps
+from tnt_gym.inference.recordings import Passes
 from tnt_gym.model.dynamics import Outcomes
 from tnt_gym.model.emissions import gaussian, symbols
 from tnt_gym.model.emissions.categorical import CategoricalTable
@@ -19,7 +20,7 @@ _ANY = -1
 
 
 class ExactFilter:
-    """Runs the filter on a POMDP's tables.
+    """Lays a POMDP out for the filter.
 
     A recorded reward and ending rule some outcomes out. So each combination of action, reward and ending that occurs
     counts as an action of its own, whose matrix has only the outcomes that are left.
@@ -29,21 +30,17 @@ class ExactFilter:
         self._pomdp = pomdp
         self._outcomes = [pomdp.outcomes_by_code(code) for code in range(pomdp.actions.n)]
         self._rewards = np.unique(_rounded(np.concatenate([each.rewards for each in self._outcomes])))
-        self._plain = self._network([(code, _ANY, _ANY) for code in range(pomdp.actions.n)])
 
-    def filter(self, steps: Steps) -> IntArray:
-        return filter_steps(*self._conditioned(steps))
+    @cached_property
+    def _plain(self) -> Passes:
+        return Passes(self._network([(code, _ANY, _ANY) for code in range(len(self._outcomes))]))
 
-    def smooth(self, steps: Steps) -> IntArray:
-        return smooth_steps(*self._conditioned(steps))
+    def going_on(self) -> Network:
+        """Return the network for streams that get an observation only while their episode has not ended."""
+        return self._network([(code, _ANY, False) for code in range(len(self._outcomes))])
 
-    def beliefs(self, steps: Steps, hindsight: bool) -> csr_array:
-        return beliefs_of_steps(*self._conditioned(steps), int(self._pomdp.ids.max()) + 1, hindsight)
-
-    def score(self, steps: Steps) -> float:
-        return score_steps(*self._conditioned(steps))
-
-    def _conditioned(self, steps: Steps) -> tuple[Network, Steps]:
+    def prepare(self, steps: Steps) -> tuple[Passes, Steps]:
+        """Return the passes for a recording, and its steps with the actions that those take."""
         linked = np.flatnonzero(steps.actions >= 0)
         if not (self._pomdp.exact_outcomes and len(linked)) or (steps.rewards is None and steps.terminated is None):
             return self._plain, steps
@@ -62,7 +59,7 @@ class ExactFilter:
         actions = steps.actions.copy()
         actions[linked] = codes
         distinct = np.column_stack(np.unravel_index(keys, shape)) + np.array((0, _ANY, _ANY))
-        return self._network(distinct.tolist()), steps._replace(actions=actions)
+        return Passes(self._network(distinct.tolist())), steps._replace(actions=actions)
 
     def _network(self, cases: list[tuple[int, int, int]]) -> Network:
         pomdp, n = self._pomdp, self._pomdp.n_states

@@ -12,7 +12,7 @@ from tnt_gym._compiled.subroutines import subroutine
 from tnt_gym.arrays import FloatArray, IntArray, extended
 from tnt_gym.inference.network import SHARE, Network, Scratch
 from tnt_gym.inference.step import leap_targets, predict
-from tnt_gym.inference.streams import Streams, advance, likeliest_id, new_streams
+from tnt_gym.inference.streams import Streams, advance, fit_scratch, likeliest_id, new_streams
 from tnt_gym.model.steps import Steps
 from tnt_gym.model.transitions import expect
 
@@ -35,51 +35,65 @@ class Trace(Struct):
     shares: Any = array(SHARE)
 
 
-def filter_steps(net: Network, steps: Steps) -> IntArray:
-    """Return the likeliest id of each step, given the steps up to it."""
-    trace = Trace(bmus=np.empty(len(steps.rows), np.int64))
-    _forwards(new_streams(net, 1, scored=False), steps.rows, steps.actions, trace)
-    return trace.bmus
+class Passes:
+    """Passes over recordings, each of which begins with `START`. Several threads may make them at once."""
 
+    def __init__(self, net: Network) -> None:
+        self._net = net
+        self._idle: list[Streams] = []  # making one takes as long as a hundred steps
 
-def score_steps(net: Network, steps: Steps) -> float:
-    """Return the mean log-likelihood of an observation, given the steps before it."""
-    trace = Trace(bmus=np.empty(len(steps.rows), np.int64))
-    _forwards(new_streams(net, 1), steps.rows, steps.actions, trace)
-    return -trace.surprise / len(steps.rows)
+    def filter(self, steps: Steps) -> IntArray:
+        """Return the likeliest id of each step, given the steps up to it."""
+        return self._forwards(steps, scored=False).bmus
 
+    def score(self, steps: Steps) -> float:
+        """Return the mean log-likelihood of an observation, given the steps before it."""
+        return -self._forwards(steps, scored=True).surprise / len(steps.rows)
 
-def smooth_steps(net: Network, steps: Steps) -> IntArray:
-    """Return the likeliest id of each step, given the steps around it."""
-    return np.concatenate([trace.bmus[: trace.n_steps].copy() for trace in _chunks(net, steps, LAG)])
+    def smooth(self, steps: Steps) -> IntArray:
+        """Return the likeliest id of each step, given the steps around it."""
+        return np.concatenate([trace.bmus[: trace.n_steps].copy() for trace in self._chunks(steps, LAG)])
 
+    def beliefs(self, steps: Steps, n_ids: int, hindsight: bool) -> csr_array:
+        """Return the probability of each id at each step."""
+        parts = []
+        for trace in self._chunks(steps, LAG if hindsight else 0):
+            bounds = trace.bounds[: trace.n_steps + 1].copy()
+            shares = trace.shares[: bounds[-1]]
+            weights = np.where(shares["weight"] < LEAST_LISTED, 0.0, shares["weight"])
+            parts.append(csr_array((weights, self._net.nodes["id"][shares["slot"]], bounds), (trace.n_steps, n_ids)))
+            parts[-1].sum_duplicates()
+            parts[-1].eliminate_zeros()
+        return vstack(parts, format="csr")
 
-def beliefs_of_steps(net: Network, steps: Steps, n_ids: int, hindsight: bool) -> csr_array:
-    """Return the probability of each id at each step."""
-    parts = []
-    for trace in _chunks(net, steps, LAG if hindsight else 0):
-        bounds = trace.bounds[: trace.n_steps + 1].copy()
-        shares = trace.shares[: bounds[-1]]
-        weights = np.where(shares["weight"] < LEAST_LISTED, 0.0, shares["weight"])
-        parts.append(csr_array((weights, net.nodes["id"][shares["slot"]], bounds), shape=(trace.n_steps, n_ids)))
-        parts[-1].sum_duplicates()
-        parts[-1].eliminate_zeros()
-    return vstack(parts, format="csr")
+    def _stream(self, scored: bool) -> Streams:
+        try:
+            fit_scratch(stream := self._idle.pop())
+        except IndexError:
+            stream = new_streams(self._net, 1)
+        stream.scored = scored
+        return stream
 
+    def _forwards(self, steps: Steps, scored: bool) -> Trace:
+        stream, trace = self._stream(scored), Trace(bmus=np.empty(len(steps.rows), np.int64))
+        _forwards(stream, steps.rows, steps.actions, trace)
+        self._idle.append(stream)
+        return trace
 
-def _chunks(net: Network, steps: Steps, lag: int) -> Iterator[Trace]:
-    """Yield one trace again and again, holding each chunk of steps in turn. With a `lag`, they are smoothed."""
-    stream, length = new_streams(net, 1, scored=False), min(len(steps.rows), CHUNK + lag)
-    trace = Trace(bmus=np.empty(length, np.int64), bounds=np.zeros(length + 1, np.int64))
-    for first in range(0, len(steps.rows), CHUNK):
-        rows, actions, trace.n_steps = steps.rows[first:], steps.actions[first:], 0
-        _keep_beliefs(stream, rows[:CHUNK], actions, trace)
-        if lag:
-            n_kept, states, beliefs = trace.n_steps, stream.states.copy(), stream.beliefs.copy()
-            _keep_beliefs(stream, rows[: CHUNK + lag], actions, trace)
-            _backwards(net, stream.scratch, actions, trace)
-            trace.n_steps, stream.states, stream.beliefs = n_kept, states, beliefs
-        yield trace
+    def _chunks(self, steps: Steps, lag: int) -> Iterator[Trace]:
+        """Yield one trace again and again, holding each chunk of steps in turn. With a `lag`, they are smoothed."""
+        stream, length = self._stream(scored=False), min(len(steps.rows), CHUNK + lag)
+        trace = Trace(bmus=np.empty(length, np.int64), bounds=np.zeros(length + 1, np.int64))
+        for first in range(0, len(steps.rows), CHUNK):
+            rows, actions, trace.n_steps = steps.rows[first:], steps.actions[first:], 0
+            _keep_beliefs(stream, rows[:CHUNK], actions, trace)
+            if lag:
+                n_kept, states, beliefs = trace.n_steps, stream.states.copy(), stream.beliefs.copy()
+                _keep_beliefs(stream, rows[: CHUNK + lag], actions, trace)
+                _backwards(self._net, stream.scratch, actions, trace)
+                trace.n_steps, stream.states, stream.beliefs = n_kept, states, beliefs
+            yield trace
+        self._idle.append(stream)
 
 
 def _keep_beliefs(stream: Streams, rows: FloatArray, actions: IntArray, trace: Trace) -> None:

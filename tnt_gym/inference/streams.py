@@ -50,6 +50,12 @@ def new_streams(net: Network, n_streams: int, scored: bool = True) -> Streams:
     return Streams(net=net, scratch=scratch_for(net), scored=scored, states=states, beliefs=beliefs)
 
 
+def fit_scratch(streams: Streams) -> None:
+    """Renew the working memory if the network has outgrown it."""
+    if len(streams.scratch.mass) <= len(streams.net.nodes):
+        streams.scratch = scratch_for(streams.net)
+
+
 @inline(fastmath=FAST)
 def consider(streams: Streams, stream: int, row: FloatArray, action: int) -> bool:
     """Weigh the candidates for a stream's next observation. Return whether the model holds it possible.

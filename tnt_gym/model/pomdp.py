@@ -185,16 +185,20 @@ class POMDP(StateModel):
         return ExactFilter(self)
 
     def _filter(self, steps: Steps) -> IntArray:
-        return self._inference.filter(steps)
+        passes, steps = self._inference.prepare(steps)
+        return passes.filter(steps)
 
     def _smooth(self, steps: Steps) -> IntArray:
-        return self._inference.smooth(steps)
+        passes, steps = self._inference.prepare(steps)
+        return passes.smooth(steps)
 
     def _beliefs(self, steps: Steps, hindsight: bool) -> csr_array:
-        return self._inference.beliefs(steps, hindsight)
+        passes, steps = self._inference.prepare(steps)
+        return passes.beliefs(steps, int(self.ids.max()) + 1, hindsight)
 
     def _score(self, steps: Steps) -> float:
-        return self._inference.score(steps)
+        passes, steps = self._inference.prepare(steps)
+        return passes.score(steps)
 
     def _means(self, field: str) -> FloatArray:
         means = [np.bincount(o.states, o.probabilities * getattr(o, field), self.n_states) for o in self._outcomes]

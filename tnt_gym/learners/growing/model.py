@@ -9,8 +9,7 @@ from scipy.sparse import csr_array
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.checks import whole_number
 from tnt_gym.guard import held
-from tnt_gym.inference.network import Network
-from tnt_gym.inference.recordings import beliefs_of_steps, filter_steps, smooth_steps
+from tnt_gym.inference.recordings import Passes
 from tnt_gym.learners.base import MAX_NODES, Learner
 from tnt_gym.learners.growing.saving import load_arrays, to_arrays
 from tnt_gym.learners.growing.snapshot import Estimate, Experience
@@ -43,6 +42,7 @@ class GrowingTNT(Learner):
         codec, seed = self.observations, whole_number("seed", seed, 0, 2**128)
         self.trainer = Trainer(self._guard, self.actions.n, codec.n_numbers, codec.symbol_sizes, seed)
         self._sampler, self.max_nodes = self.trainer.sampler, None
+        self._passes = Passes(self._sampler.net)
         self._estimated: tuple[int, Estimate] | None = None
         if max_nodes is not None:
             self.reserve(max_nodes)
@@ -133,21 +133,21 @@ class GrowingTNT(Learner):
         self.trainer.fit(steps)
 
     def _filter(self, steps: Steps) -> IntArray:
-        return self._guard.read(lambda: filter_steps(self._learned(), steps))
+        return self._guard.read(self._learned().filter, steps)
 
     def _smooth(self, steps: Steps) -> IntArray:
-        return self._guard.read(lambda: smooth_steps(self._learned(), steps))
+        return self._guard.read(self._learned().smooth, steps)
 
     def _beliefs(self, steps: Steps, hindsight: bool) -> csr_array:
-        return self._guard.read(lambda: beliefs_of_steps(self._learned(), steps, self.n_ids, hindsight))
+        return self._guard.read(lambda: self._learned().beliefs(steps, self.n_ids, hindsight))
 
     def _score(self, steps: Steps) -> float:
         return self.snapshot()._score(steps)
 
-    def _learned(self) -> Network:
+    def _learned(self) -> Passes:
         if not self._sampler.net.n_live:
             raise ValueError("this model has no nodes yet: call fit, or let a wrapper teach it")
-        return self._sampler.net
+        return self._passes
 
     def _estimate(self) -> Estimate:
         if self._estimated is None or self._estimated[0] != self.trainer.version:

@@ -12,8 +12,7 @@ from numba import boolean, float64, int64
 from tnt_gym._compiled.kernels import entry_point
 from tnt_gym._compiled.threads import share_out
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.inference.network import scratch_for
-from tnt_gym.inference.streams import Streams, new_streams
+from tnt_gym.inference.streams import Streams, fit_scratch, new_streams
 from tnt_gym.learners.base import Tracker
 from tnt_gym.learners.growing import tracking
 from tnt_gym.learners.growing.tracking import IGNORE, INVALID, MUST_LEARN, MUST_LOCK, RECORD, RECORDED, Tracking
@@ -21,6 +20,7 @@ from tnt_gym.learners.growing.tracking import IGNORE, INVALID, MUST_LEARN, MUST_
 if TYPE_CHECKING:
     from tnt_gym.learners.growing.model import GrowingTNT
 
+_FEW = 64
 _CHUNK = 1024  # streams that a thread takes at a time
 _compiled_step = entry_point(tracking.step_first, Tracking._numba_type_, int64, int64, float64, boolean, boolean)
 _compiled_streams = entry_point(
@@ -43,6 +43,10 @@ class GrowingTracker(Tracker):
         )
         self._latest = streams.states["bmu"], streams.states["confidence"], streams.states["surprise"]
         self._spare: list[Streams] = []  # the same streams with other scratches, for other threads
+        self._hold: Any = self._guard.hold
+        self._read: Any = self._guard.hold
+        if n_streams > _FEW:  # worth letting other threads read the model meanwhile
+            self._hold, self._read = (partial(self._alone, each) for each in (self._guard.hold, self._guard.read))
         self._step: Any = self._first_step
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -67,7 +71,7 @@ class GrowingTracker(Tracker):
         if result[0] >= 0:
             return result
         arguments = (RECORD, reward, terminated) if learn else (IGNORE, 0.0, False)
-        return self._alone(self._guard.hold, self._finish_step, result, action, *arguments)
+        return self._hold(self._finish_step, result, action, *arguments)
 
     def _first_step(self, *arguments: Any) -> Any:
         self._step = _compiled_step()
@@ -75,13 +79,13 @@ class GrowingTracker(Tracker):
 
     def _finish_step(self, result: Any, action: int, mode: int, reward: float, terminated: bool) -> Any:
         if result[0] == MUST_LOCK:
-            self._fit_scratch(self._streams)
+            fit_scratch(self._streams)
             result = self._step(self._tracking, action, mode, reward, terminated, True)
         if result[0] == INVALID:
             self._refuse(self.row, action, reward)
         if result[0] == MUST_LEARN:
             self._model.trainer.learn_block()
-            self._fit_scratch(self._streams)
+            fit_scratch(self._streams)
             result = self._step(self._tracking, action, RECORDED, reward, terminated, True)
         return result
 
@@ -89,21 +93,22 @@ class GrowingTracker(Tracker):
         self, rows: FloatArray, actions: IntArray, learn: bool, rewards: Any = None, terminated: Any = None
     ) -> tuple[IntArray, FloatArray, FloatArray]:
         if learn:
-            return self._alone(self._guard.hold, self._teach_all, *self._checked(rows, actions, rewards, terminated))
-        return self._alone(self._guard.read, self._filter_all, *self._checked(rows, actions, None, None)[:2], False)
+            return self._hold(self._teach_all, *self._checked(rows, actions, rewards, terminated))
+        rows, actions, _, _ = self._checked(rows, actions, None, None)
+        return self._read(self._filter_all, rows, actions, False)
 
     def _teach_all(self, rows: FloatArray, actions: IntArray, *outcomes: Any) -> Any:
         """The map changes only before a batch is filtered, so that all its outputs speak of one map."""
         done = 0
         while 0 <= done < len(rows):
-            self._fit_scratch(self._streams)
+            fit_scratch(self._streams)
             if (done := tracking.record_streams(self._tracking, rows, actions, *outcomes, done)) >= 0:
                 self._model.trainer.learn_block()
         return self._filter_all(rows, actions, True)
 
     def _filter_all(self, rows: FloatArray, actions: IntArray, recorded: bool) -> Any:
         if len(rows) <= _CHUNK:
-            self._fit_scratch(self._streams)
+            fit_scratch(self._streams)
             _compiled_streams()(self._streams, self._tracking.times, rows, actions, recorded, 0, len(rows))
         else:
             share_out(partial(self._filter_some, rows, actions, recorded), len(rows), _CHUNK)
@@ -116,7 +121,7 @@ class GrowingTracker(Tracker):
         except IndexError:
             own = new_streams(self._streams.net, 0)
             own.states, own.beliefs = self._streams.states, self._streams.beliefs
-        self._fit_scratch(own)
+        fit_scratch(own)
         _compiled_streams()(own, self._tracking.times, rows, actions, recorded, some.start, some.stop)
         self._spare.append(own)
 
@@ -125,7 +130,7 @@ class GrowingTracker(Tracker):
             beliefs = np.zeros((self.n_streams, self._model.n_ids), np.float32)
             if tracking.beliefs_at_once(self._tracking, beliefs):
                 return beliefs
-        return self._alone(self._guard.read, self._beliefs)
+        return self._read(self._beliefs)
 
     def _beliefs(self) -> FloatArray:
         beliefs = np.zeros((self.n_streams, self._model.n_ids), np.float32)
@@ -136,7 +141,7 @@ class GrowingTracker(Tracker):
 
     def expected_rows(self) -> FloatArray:
         rows = np.zeros((self.n_streams, self._model.observations.spread_width))
-        self._alone(self._guard.read, tracking.expected_rows, self._tracking.sampler, self._streams, rows)
+        self._read(tracking.expected_rows, self._tracking.sampler, self._streams, rows)
         return rows
 
     def _alone(self, guarded: Callable[..., Any], *work: Any) -> Any:
@@ -147,8 +152,3 @@ class GrowingTracker(Tracker):
                 return guarded(*work)
             finally:
                 self._tracking.busy = False
-
-    @staticmethod
-    def _fit_scratch(streams: Streams) -> None:
-        if len(streams.scratch.mass) <= len(streams.net.nodes):
-            streams.scratch = scratch_for(streams.net)
