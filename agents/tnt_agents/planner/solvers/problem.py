@@ -74,7 +74,7 @@ class Problem(Struct):
 
 def network_of(pomdp: POMDP) -> Network:
     """Return the filter's tables for steps that are known not to have ended the episode."""
-    return ExactFilter(pomdp)._network([(code, -1, 0) for code in range(pomdp.actions.n)])
+    return ExactFilter(pomdp).going_on()
 
 
 def problem_of(pomdp: POMDP, discount: float, budget: Budget, rng: np.random.Generator) -> Problem:
