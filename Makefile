@@ -30,8 +30,9 @@ bench: .venv/.bench
 	$(BIN)/pip install -q -e ".[sb3,cluster,dev]"
 	touch $@
 
+# The newest gymnax would take Gymnasium back to an older version.
 .venv/.bench: .venv/.dev
-	$(BIN)/pip install -q -e ".[bench]"
+	$(BIN)/pip install -q -e ".[bench]" "gymnasium>=1.4"
 	touch $@
 
 # Every floor in pyproject.toml as an exact version, and pygame in place of pygame-ce. It needs Python 3.11 or 3.12.

@@ -12,7 +12,19 @@ from benchmarks.page import machine, target_lines, write_page
 from benchmarks.report import Table, Target, run_section
 from tnt_gym.experiments.results import load_results, save_results
 
-SECTIONS = ("envs", "wrappers", "spaces", "learners", "growth", "agents", "ppo", "watch", "commands", "memory")
+SECTIONS = (
+    "envs",
+    "wrappers",
+    "spaces",
+    "learners",
+    "models",
+    "growth",
+    "agents",
+    "ppo",
+    "watch",
+    "commands",
+    "memory",
+)
 ROOT = Path(__file__).parent.parent
 _CHILD_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "SDL_VIDEODRIVER": "dummy", "JAX_PLATFORMS": "cpu"}
 

@@ -37,7 +37,7 @@ def measure() -> Iterator[Target | Table]:
     yield Target(f"Which of {', '.join(HEAVY)} those two load", "none", ", ".join(loaded) or "none", not loaded)
 
     cold, warm = _cold_and_warm(command("learn"))
-    yield within("`tnt-gym learn`, first run, which compiles", 60, cold)
+    yield within("`tnt-gym learn`, first run, which compiles", 21, cold)
     yield within("`tnt-gym learn`, later runs", 10, warm)
     yield Table(
         "First calls",

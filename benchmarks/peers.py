@@ -32,20 +32,29 @@ def minisom(learn: bool) -> Job:
 
 
 def hmm_iteration(steps: int) -> Job:
-    """One EM iteration of a 400-state Gaussian HMM, in the faster of hmmlearn's two implementations."""
+    """One EM iteration of a 400-state Gaussian HMM."""
+    return _hmm_job("fit", steps)
+
+
+def hmm_score(steps: int) -> Job:
+    return _hmm_job("score", steps)
+
+
+def _hmm_job(method: str, steps: int) -> Job:
+    """A call of the faster of hmmlearn's two implementations, on a walk in the 20×20 maze."""
     from hmmlearn.hmm import GaussianHMM
 
     env = maze(20)
-    observations = env.walk(steps, SEED).observations.astype(np.float64)
+    observations, centres = env.walk(steps, SEED).observations.astype(np.float64), env.true_model().centres
     hmm = GaussianHMM(400, n_iter=1, init_params="", implementation="scaling")
 
-    def iterate() -> None:
+    def call() -> None:
         hmm.startprob_, hmm.transmat_ = np.full(400, 1 / 400), np.full((400, 400), 1 / 400)
-        hmm.means_, hmm.covars_ = env.true_model().centres, np.full((400, 2), 25.0)  # wide: no state goes unused
-        hmm.fit(observations)
+        hmm.means_, hmm.covars_ = centres, np.full((400, 2), 25.0)  # wide: no state goes unused
+        getattr(hmm, method)(observations)
 
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)  # it warns of having more parameters than samples
-    return Job(iterate, steps)
+    return Job(call, steps)
 
 
 def four_rooms(copies: int, length: int = 200) -> Job:
