@@ -225,6 +225,15 @@ def test_a_large_map_gets_no_less_than_qmdp():
     assert policy.value == pytest.approx(mean, abs=3 * error + 0.005)
 
 
+def test_qmdp_is_kept_when_the_horizon_is_too_long_to_play_an_episode():
+    """The state is seen and changes at random, and naming it pays. Only QMDP knows that at once."""
+    outcomes, seen = outcomes_of(np.full((2, 2, 2), 0.5), np.eye(2)[:, :, None], False), Categorical(np.eye(2))
+    space = spaces.Discrete(2)
+    pomdp = POMDP(space, space, outcomes=outcomes, start=[0.5, 0.5], emissions={"categorical": seen})
+    policy = quickly(pomdp, 1 - 1e-7, work=1e7)
+    assert policy.solver == "qmdp" and list(policy.predict([0, 1])[0]) == [0, 1] and -np.inf < policy.value <= 1e7
+
+
 def test_a_reward_far_beyond_the_horizon_still_shows_the_way():
     n = 400
     moves = np.array([np.eye(n)[np.clip(np.arange(n) + way, 0, n - 1)] for way in (-1, 1)])

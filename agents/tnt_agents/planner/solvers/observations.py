@@ -1,8 +1,8 @@
-"""Any emissions as a sparse matrix P(observation | state) over finitely many observations.
+"""Emissions as a sparse matrix P(observation | state) over finitely many observations.
 
 Numbers, and symbols with too many combinations, are sampled: some observations are drawn from each state, and each
 stands for its neighbourhood. Its column is the posterior of the states under a uniform prior, which is importance
-sampling from their mixture (Hoey and Poupart 2005 also sample, for each belief anew).
+sampling from their mixture.
 """
 
 import math
@@ -36,14 +36,12 @@ LEVELS = 24
 """Samples are pooled if the square roots of their posteriors agree, on a scale of so many steps."""
 
 
-def observation_matrices(pomdp: POMDP, net: Network, budget: Budget, rng: np.random.Generator) -> list[csr_array]:
-    """Return one matrix (states, observations), or one for each action and a last one for an episode's start."""
-    if "categorical" in pomdp.blocks:
-        return list(pomdp.blocks["categorical"].probabilities)
+def observation_matrix(pomdp: POMDP, net: Network, budget: Budget, rng: np.random.Generator) -> csr_array:
+    """Return the matrix (states, observations) of a model with a `Gaussian`, `NoisySymbols` or both."""
     n, sizes = pomdp.n_states, pomdp.observations.symbol_sizes.tolist()
     if "gaussian" not in pomdp.blocks and n * math.prod(sizes) <= MOST_LISTED:
         rows = np.indices(sizes, np.float64).reshape(len(sizes), -1).T.copy()
-        return [_rows_summing_to_1(_likelihoods(net, rows, IMPOSSIBLE, budget))]
+        return _rows_summing_to_1(_likelihoods(net, rows, IMPOSSIBLE, budget))
     net.grid = Grid(buckets=np.zeros(BUCKETS, np.int64), following=np.zeros(n, np.int64))
     budget.compiled(rebuild_grid, net)(net)
     pilot = pomdp.sample_rows(rng.integers(n, size=32), np.full(32, START), rng)
@@ -54,7 +52,7 @@ def observation_matrices(pomdp: POMDP, net: Network, budget: Budget, rng: np.ran
     posteriors = _likelihoods(net, rows, MARGIN, budget)
     posteriors.data /= posteriors.sum(axis=0).repeat(np.diff(posteriors.indptr))
     budget.charge(60 * posteriors.nnz)
-    return [_rows_summing_to_1(_pooled(posteriors, rng))]
+    return _rows_summing_to_1(_pooled(posteriors, rng))
 
 
 def _samples(pomdp: POMDP, count: int, rng: np.random.Generator) -> FloatArray:
@@ -79,7 +77,7 @@ def _likelihoods(net: Network, rows: FloatArray, margin: float, budget: Budget) 
         if done == len(rows):
             break
         shares = np.append(shares, np.zeros_like(shares))
-    budget.charge(128 * scratch.effort + 20 * bounds[-1])
+    budget.charge(8 * scratch.effort + 100 * len(rows) + 20 * bounds[-1])
     shares = shares[: bounds[-1]]
     return csc_array((shares["weight"].copy(), shares["slot"].copy(), bounds), shape=(net.n_slots, len(rows)))
 

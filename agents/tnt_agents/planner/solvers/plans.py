@@ -66,6 +66,8 @@ class Solution(NamedTuple):
     vectors: Vectors
     value: float
     """A lower bound on that policy's value from the start."""
+    merit: float
+    """What solutions are compared by. It is `value`, unless that is far too cautious."""
 
 
 def kept_rows(bounds: IntArray, items: Any, kept: BoolArray, more_rows: int, more_items: int) -> tuple[IntArray, Any]:

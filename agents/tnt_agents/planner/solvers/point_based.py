@@ -96,7 +96,7 @@ class _Search:
         bound, value = self.bound, float(self.winners(self.problem.first_beliefs)[1].sum())
         self._keep_plans(bound.plans.needed_by(bound.vectors.plans[: bound.vectors.count]), 0, 0)
         vectors, count = bound.vectors, bound.vectors.count
-        return Solution(bound.plans, Vectors.of(vectors.values[:, :count], vectors.plans[:count]), value)
+        return Solution(bound.plans, Vectors.of(vectors.values[:, :count], vectors.plans[:count]), value, value)
 
     def _prune(self) -> None:
         """Keep the vectors that are the best at some witness, or that are in use. The others live on as plans."""

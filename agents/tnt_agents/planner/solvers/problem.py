@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array, vstack
 
 from tnt_agents.planner.solvers.budget import Budget
-from tnt_agents.planner.solvers.observations import observation_matrices
+from tnt_agents.planner.solvers.observations import observation_matrix
 from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym._compiled.subroutines import inline
 from tnt_gym.arrays import FloatArray, IntArray
@@ -84,7 +84,10 @@ def problem_of(pomdp: POMDP, discount: float, budget: Budget, rng: np.random.Gen
     for each in map(pomdp.outcomes_by_code, range(n_actions)):
         kept = live[each.states] & ~each.terminated
         going_on.append(Outcomes._make(column[kept] for column in each).matrix(n))
-    matrices = observation_matrices(pomdp, network_of(pomdp), budget, rng)
+    if "categorical" in pomdp.blocks:
+        matrices = pomdp.blocks["categorical"].probabilities
+    else:
+        matrices = [observation_matrix(pomdp, network_of(pomdp), budget, rng)]
     likelihoods = vstack([matrix.T for matrix in matrices], format="csr")
     firsts = csr_array(matrices[-1].T * pomdp.start)
     matrix_of = np.minimum(np.arange(n_actions + 1, dtype=np.int64), len(matrices) - 1)

@@ -21,9 +21,11 @@ from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym.arrays import FloatArray
 from tnt_gym.inference.network import SHARE
 
-FEWEST_EPISODES, MOST_EPISODES = 100, 50_000
-LEAST_SHARE, MOST_SHARE = 0.08, 0.4
-"""Of the budget, however much is left. It takes more than the least only to play the fewest episodes."""
+ENOUGH_EPISODES, MOST_EPISODES = 100, 50_000
+FEW_EPISODES = 10
+"""With fewer, the confidence limit says too little, and the policy is judged by its mean so far."""
+SHARE_OF_BUDGET = 0.08
+"""It takes this however little is left, and more of what is left only to play enough episodes."""
 CONFIDENCE = 0.9999
 ROULETTE = 0.05
 """Once γᵗ is this small, it stays so, and each step is instead the last with the chance 1 − γ."""
@@ -42,20 +44,23 @@ class Episodes(Struct):
 
 def qmdp(regrets: Regrets, budget: Budget, rng: np.random.Generator, to_beat: float) -> Solution:
     """Its value is a lower confidence limit. Simulation stops once the upper one is below `to_beat`."""
-    problem, first = regrets.problem, budget.spent
-    ahead, low, high = Lookahead.of(problem, rng), -math.inf, math.inf
+    problem, until = regrets.problem, budget.spent + SHARE_OF_BUDGET
+    worst = problem.rewards.min(axis=1).max() / (1.0 - problem.discount)
+    ahead, low, high = Lookahead.of(problem, rng), worst, math.inf
     episodes = Episodes(returns=np.zeros(MOST_EPISODES), belief=np.zeros(problem.n_states, SHARE))
     while episodes.count < MOST_EPISODES:
         budget.run(_play, problem, ahead, episodes)
         if (count := episodes.count) > 1:
             returns = episodes.returns[:count]
             error = stdtrit(count - 1, CONFIDENCE) * returns.std(ddof=1) / math.sqrt(count)
-            low, high = returns.mean() - error, returns.mean() + error
-        enough = count >= FEWEST_EPISODES
-        if (enough and high <= to_beat) or budget.spent >= first + (LEAST_SHARE if enough else MOST_SHARE):
+            low, high = max(returns.mean() - error, worst), returns.mean() + error
+        enough = count >= ENOUGH_EPISODES
+        if (enough and high <= to_beat) or budget.spent >= max(until, 0.0 if enough else 1.0):
             break
+    progress = count + (1.0 - episodes.weight if episodes.size else 0.0)
+    merit = low if count >= FEW_EPISODES else episodes.returns.sum() / progress
     plans = Plans.repeating(problem.rewards)
-    return Solution(plans, Vectors.of(plans.values.T, plans.actions), float(low))
+    return Solution(plans, Vectors.of(plans.values.T, plans.actions), float(low), float(merit))
 
 
 @kernel(**IN_PLACE)

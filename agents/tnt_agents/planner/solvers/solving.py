@@ -29,8 +29,8 @@ def solve(pomdp: POMDP, *, discount: float | None = None, seconds: float | None 
 
     Args:
         discount: Below 1. By default the model's own.
-        seconds: The CPU time to take at most, without compiling. By default a fixed amount of work is done, which
-            takes up to about a second and gives the same policy each time.
+        seconds: The CPU time to take, without compiling, unless the search converges sooner. By default a fixed
+            amount of work is done, which takes up to about a second and gives the same policy each time.
     """
     if seconds is not None:
         seconds = real_number("seconds", seconds, 1e-6, 1e9)
@@ -52,8 +52,8 @@ def solve_within(
     policies, to_beat = list[Policy](), -math.inf
     for name, solver in solvers.items():
         solution = solver(regrets, budget, rng, to_beat)
-        if not policies or solution.value > to_beat:
+        if not policies or solution.merit > to_beat:
             value = regrets.offset + regrets.unit * solution.value
             policies.append(Policy(pomdp, discount, value, name, solution))
-            to_beat = solution.value + TIE * abs(value) / regrets.unit
+            to_beat = solution.merit + TIE * abs(value) / regrets.unit
     return policies[-1]
