@@ -4,6 +4,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
+from gymnasium.vector.utils import concatenate, create_empty_array
 
 from tnt_agents.planner.solvers.plans import Plans, Solution, mean_of
 from tnt_agents.planner.solvers.problem import network_of
@@ -63,7 +65,7 @@ class Policy:
         np.copyto(state.plans, START, where=starts)
         _act(state.streams, rows, self._plans, self._vectors, np.empty(self._vectors.count, np.float32), state.plans)
         codes = self._plans.actions[state.plans]
-        return self.pomdp._actions_of(codes) if batch else self.pomdp.actions.decode(codes[0]), state
+        return self._batch_of(codes) if batch else self.pomdp.actions.decode(codes[0]), state
 
     @cached_property
     def _net(self) -> Network:
@@ -73,6 +75,12 @@ class Policy:
         """Return all that a `state` must agree on, lest compiled code read past the end of an array."""
         pomdp = self.pomdp
         return n_streams, self._plans.count, pomdp.n_states, pomdp.observation_space, pomdp.action_space
+
+    def _batch_of(self, codes: IntArray) -> Any:
+        if isinstance(space := self.pomdp.action_space, spaces.Discrete):
+            return codes + space.start
+        batch: Any = create_empty_array(space, len(codes))
+        return concatenate(space, list(map(self.pomdp.actions.decode, codes.tolist())), batch)
 
     def _encode(self, observation: Any) -> tuple[FloatArray, bool]:
         try:
