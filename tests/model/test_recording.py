@@ -116,6 +116,15 @@ def test_from_episodes_infers_the_spaces_and_takes_walks():
 
 
 @pytest.mark.parametrize(
+    "values", [[0.0, 1.0, 2.0, 3.0], [[1], [2], [3], [4]], [10.5, 20.5, 30.5], [0.01, 0.02], [[2, 5], [3, 5], [3, 7]]]
+)
+def test_from_episodes_keeps_actions_apart_in_any_units(values):
+    recording = Recording.from_episodes([(np.arange(len(values) + 1), values)])
+    model = GrowingTNT(recording.observation_space, recording.action_space).fit(recording)
+    assert len(set(model.experience().moves)) == len(values)
+
+
+@pytest.mark.parametrize(
     "episodes",
     [
         [([0.5, 1.5, 2.5], [0.1, 0.9]), ([3.0], [])],

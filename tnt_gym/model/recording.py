@@ -9,6 +9,7 @@ from gymnasium import Space, spaces
 from numpy.typing import NDArray
 
 from tnt_gym.arrays import BoolArray, IntArray
+from tnt_gym.encoding.actions import MAX_CODES
 from tnt_gym.encoding.containers import unlabelled, unmasked
 
 _PER_ACTION = ("actions", "rewards", "terminated")
@@ -54,11 +55,8 @@ class Recording:
         if odd := [n for n, part in enumerate(parts) if part.keys() != parts[0].keys()]:
             raise ValueError(f"episode {odd[0]} has {sorted(parts[odd[0]])}, but episode 0 has {sorted(parts[0])}")
         joined = {name: _join(name, [part[name] for part in parts]) for name in parts[0]}
-        return cls(
-            **joined,
-            observation_space=_space_of(joined["observations"]),
-            action_space=_space_of(joined["actions"]) if "actions" in joined else None,
-        )
+        action_space = _action_space_of(joined["actions"]) if "actions" in joined else None
+        return cls(**joined, observation_space=_space_of(joined["observations"]), action_space=action_space)
 
 
 def _columns(episode: Any, name: str) -> dict[str, NDArray[Any]]:
@@ -108,3 +106,13 @@ def _space_of(values: NDArray[Any]) -> Space[Any]:
         return spaces.Box(-np.inf, np.inf, values.shape[1:] or (1,), np.float64)
     first = min(int(values.min()), 0)
     return spaces.Discrete(int(values.max()) - first + 1, start=first)
+
+
+def _action_space_of(actions: NDArray[Any]) -> Space[Any]:
+    """A `Box` gets the bounds of the data, since its codebook is laid between them."""
+    if actions.dtype.kind != "f" and actions.ndim == 1:
+        return _space_of(actions)
+    columns = np.nan_to_num(actions.reshape(len(actions), *actions.shape[1:] or (1,)).astype(np.float64))
+    whole = (np.abs(columns) < MAX_CODES).all() and (columns == columns.round()).all()
+    dtype: Any = np.int64 if whole else np.float64
+    return spaces.Box(columns.min(axis=0).astype(dtype), columns.max(axis=0).astype(dtype), dtype=dtype)
