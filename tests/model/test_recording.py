@@ -115,6 +115,14 @@ def test_from_episodes_infers_the_spaces_and_takes_walks():
     assert_array_equal(recording.episode_starts, np.concatenate([walk.episode_starts for walk in walks]))
 
 
+def test_from_episodes_keeps_the_spaces_of_recordings():
+    own = Recording([0, 1], [0], observation_space=Discrete(9), action_space=Discrete(7))
+    recording = Recording.from_episodes(iter([own, ([2, 0], [1])]))
+    assert (recording.observation_space, recording.action_space) == (Discrete(9), Discrete(7))
+    with pytest.raises(ValueError, match="differ in their action_space"):
+        Recording.from_episodes([own, replace(own, action_space=Discrete(2))])
+
+
 @pytest.mark.parametrize(
     "values", [[0.0, 1.0, 2.0, 3.0], [[1], [2], [3], [4]], [10.5, 20.5, 30.5], [0.01, 0.02], [[2, 5], [3, 5], [3, 7]]]
 )

@@ -46,17 +46,21 @@ class Recording:
     def from_episodes(cls, episodes: Iterable[Any]) -> Self:
         """Join episodes of any lengths, and infer the spaces: a `Discrete` for whole numbers, or else a `Box`.
 
-        An episode is an array of observations, a `Recording`, a tuple (observations, actions, rewards, terminated)
-        that may stop early, or a dict with such keys.
+        An episode is an array of observations, a tuple (observations, actions, rewards, terminated) that may stop
+        early, a dict with such keys, or a `Recording`, whose spaces are kept.
         """
+        episodes = list(episodes)
         parts = [_columns(episode, f"episode {n}") for n, episode in enumerate(episodes)]
         if not parts:
             raise ValueError("there are no episodes")
         if odd := [n for n, part in enumerate(parts) if part.keys() != parts[0].keys()]:
             raise ValueError(f"episode {odd[0]} has {sorted(parts[odd[0]])}, but episode 0 has {sorted(parts[0])}")
-        joined = {name: _join(name, [part[name] for part in parts]) for name in parts[0]}
-        action_space = _action_space_of(joined["actions"]) if "actions" in joined else None
-        return cls(**joined, observation_space=_space_of(joined["observations"]), action_space=action_space)
+        joined: dict[str, Any] = {name: _join(name, [part[name] for part in parts]) for name in parts[0]}
+        inferred = {"observation_space": _space_of(joined["observations"])}
+        if "actions" in joined:
+            inferred["action_space"] = _action_space_of(joined["actions"])
+        kept: dict[str, Any] = {name: _own_space(episodes, name, space) for name, space in inferred.items()}
+        return cls(**joined, **kept)
 
 
 def _columns(episode: Any, name: str) -> dict[str, NDArray[Any]]:
@@ -99,6 +103,14 @@ def _join(name: str, arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
     if len(shapes := {array.shape[1:] for array in arrays}) > 1:
         raise ValueError(f"the {name} of the episodes differ in shape: {sorted(shapes)}")
     return np.concatenate(arrays)
+
+
+def _own_space(episodes: Sequence[Any], name: str, inferred: Space[Any]) -> Space[Any]:
+    """Return the space that the episodes carry, if they do."""
+    own = [space for episode in episodes if (space := getattr(episode, name, None)) is not None]
+    if any(space != own[0] for space in own):
+        raise ValueError(f"the episodes differ in their {name}: pass their arrays to have one inferred")
+    return own[0] if own else inferred
 
 
 def _space_of(values: NDArray[Any]) -> Space[Any]:
