@@ -70,6 +70,8 @@ def _columns(episode: Any, name: str) -> dict[str, NDArray[Any]]:
     elif isinstance(episode, Walk):
         episode = dict(zip(Walk._fields[:3], episode, strict=False))
     elif isinstance(episode, tuple) and 0 < len(episode) <= 4:
+        if len(episode) > 2 and np.asarray(episode[2]).dtype == bool:  # such as the episode starts of `walk[:3]`
+            raise ValueError(f"the third part of {name} must be its rewards, but holds flags: name the parts in a dict")
         episode = dict(zip(("observations", *_PER_ACTION), episode, strict=False))
     elif not isinstance(episode, Mapping):
         episode = {"observations": episode}
