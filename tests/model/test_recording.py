@@ -211,6 +211,13 @@ def test_a_table_with_too_many_columns_is_not_taken_for_episodes(space, form):
         GrowingTNT(space).fit(form([[0, 1], [2, 3], [4, 5]]))
 
 
+def test_episodes_that_could_be_a_table_are_refused_with_the_call_to_use():
+    runs = [[0, 1], [2, 3], [4, 5]]
+    with pytest.raises(ValueError, match="from_episodes"):
+        GrowingTNT(Discrete(6)).fit(runs)
+    assert GrowingTNT(Discrete(6)).fit(Recording.from_episodes(runs)).experience().counts.sum() == 3
+
+
 def test_a_recording_is_passed_alone():
     with pytest.raises(ValueError, match="pass it alone"):
         GrowingTNT(numbers(1)).fit(Recording(SIX), rewards=SIX)

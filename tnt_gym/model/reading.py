@@ -59,7 +59,12 @@ def _holds_episodes(recording: Recording, codec: ObservationCodec) -> bool:
         alike = all(len(episode) == len(first) for episode in episodes) and np.ndim(episodes[0]) == 1
     except (TypeError, ValueError):
         return False
-    return not (codec.width == 1 and alike and len(first) < len(episodes) > 1 and recording.actions is None)
+    if codec.width == 1 and alike and len(first) < len(episodes) > 1 and recording.actions is None:
+        raise ValueError(
+            f"observations has the shape {len(episodes), len(first)}, and an observation is one value. "
+            "If its rows are episodes, pass Recording.from_episodes(observations)"
+        )
+    return True
 
 
 def _read_episodes(recording: Recording, observations: ObservationCodec, actions: ActionCodec) -> Steps:
