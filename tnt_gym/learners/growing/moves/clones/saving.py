@@ -15,7 +15,7 @@ from tnt_gym.storage.archive import take
 
 _SEARCH = ("next_round", "promising", "vouched")
 _ROUND = ("started", "best", "n_sweeps", "merging", "n_idle", "credit", "labels", "losses")
-_RIVAL = ("shown", "linked", "groups", "counts", "slip")
+_PROPOSAL = ("shown", "linked", "groups", "counts", "slip")
 
 
 def search_to_arrays(search: CloneSearch) -> dict[str, Any]:
@@ -24,7 +24,7 @@ def search_to_arrays(search: CloneSearch) -> dict[str, Any]:
         [] if search.next_round == SETTINGS.first_proposal else [("clones", search, _SEARCH)]
     )
     if search.round:
-        parts += [("round", search.round, _ROUND), ("proposal", search.round.proposal, _RIVAL)]
+        parts += [("round", search.round, _ROUND), ("proposal", search.round.proposal, _PROPOSAL)]
     return {f"{prefix}_{name}": np.asarray(getattr(part, name)) for prefix, part, names in parts for name in names}
 
 
