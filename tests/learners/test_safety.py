@@ -57,11 +57,12 @@ def signalled(work, moment, numbers):
 
     try:
         sys.setprofile(profile)
-        work()
+        try:
+            work()
+        finally:
+            sys.setprofile(None)
     except (KeyboardInterrupt, SystemExit):
         return True
-    finally:
-        sys.setprofile(None)
     return len(waiting) < len(numbers)
 
 
@@ -129,6 +130,15 @@ def test_an_interrupted_actor_critic_saves_loads_and_goes_on(rule, tmp_path):
         agent.save(tmp_path / "agent")
         assert_array_equal(ActorCritic.load(tmp_path / "agent").weights[0], agent.weights[0])
     assert np.isfinite(agent.learn(100).weights[0]).all()
+
+
+@pytest.mark.usefixtures("handlers")
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_an_env_whose_first_reset_was_interrupted_can_be_reset(make):
+    make(MAZE_ID).reset()  # compiles
+    for moment in range(count_events(make(MAZE_ID).unwrapped.reset)):
+        signalled((env := make(MAZE_ID).unwrapped).reset, moment, [signal.SIGINT])
+        assert env.reset()[0] in env.observation_space
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGUSR1", "SIGALRM"])

@@ -42,9 +42,8 @@ class FiniteEnv(ShownEnv[Any, Any]):
         chosen = self._checked_start(options["state"]) if options else None
         super().reset(seed=seed)
         if self._dice_source is not self.np_random:
-            self._dice_source = self.np_random
             self._move_dice, self._sensor_dice = Dice(self.np_random), Dice(self.np_random)
-            self._draws = iter(())
+            self._draws, self._dice_source = iter(()), self.np_random  # last, so a Ctrl-C leaves this to do
         u, draw = next(self._draws, None) or self._draw_ahead()
         self._state = self._first_state(u) if chosen is None else chosen
         self._steps = 0

@@ -51,8 +51,8 @@ class FiniteVectorEnv(VectorEnv[Any, Any, Any], ABC):
         mask = self._reset_mask(options) if options else self._everyone
         super().reset(seed=seed)
         if self._dice_source is not self.np_random:
-            self._dice_source = self.np_random
             self._move_dice, self._sensor_dice = Dice(self.np_random), Dice(self.np_random)
+            self._dice_source = self.np_random
         n = int(np.count_nonzero(mask))
         ended = np.zeros((2, n), np.int64)
         ended[1] = self._max_steps  # so that the next step restarts them
