@@ -102,6 +102,7 @@ def test_an_uneven_maze_keeps_its_cells_and_scales_its_noise():
 
 def test_frozen_lake_gets_its_own_table():
     figures = compare_with_table(Trial("toy text", 10_000, {"env_id": "FrozenLake-v1", "noise": 0.0}))
+    assert figures.pop("smoothing") < 1  # its one pseudo-count
     assert figures == {"nodes": 16, "uncovered": 0, "spare": 0, "unlikely": 0}
 
 
