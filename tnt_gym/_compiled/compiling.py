@@ -26,7 +26,7 @@ class _Wait:
 
 @contextmanager
 def compiling() -> Iterator[None]:
-    """Compile without the garbage collector, which would take a fifth of the time.
+    """Compile without the garbage collector, which would scan numba's many objects again and again.
 
     `NUMBA_DISABLE_JIT` is set aside meanwhile. It is for debugging one's own code, and ours cannot run uncompiled.
     """

@@ -19,7 +19,7 @@ FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
 IN_PLACE: dict[str, Any] = {"_nrt": False}
 """For kernels that make no arrays. They do without reference counts, which would cost more than their arithmetic."""
 COMPACT: dict[str, Any] = {**IN_PLACE, "pipeline_class": CompactCompiler}
-"""For such kernels whose loops are short. They compile in half the time."""
+"""For such kernels whose loops are short. They compile faster."""
 ALLOCATING: dict[str, Any] = {"_nrt": True}
 """For a kernel that makes arrays, and is called by one that does not."""
 EACH_STEP: dict[str, Any] = {**IN_PLACE, "nogil": False}

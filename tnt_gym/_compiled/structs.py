@@ -1,7 +1,7 @@
 """Groups of numbers and arrays that Python and compiled code share.
 
-A struct crosses into a kernel as one pointer. A named tuple of arrays would cross as seven words for each, which costs
-a microsecond a call, and half of all compiling.
+A struct crosses into a kernel as one pointer. A named tuple of arrays would cross as seven words for each, which slows
+every call, and compiling even more.
 """
 
 import ctypes

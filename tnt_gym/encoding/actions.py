@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
+from gymnasium.vector.utils import concatenate, create_empty_array
 from numba import float64
 from numpy import empty, int64, ndarray
 
@@ -104,6 +105,14 @@ class ActionCodec:
         for part in self._continuous:
             values[part], point = point[: part.size], point[part.size :]
         return self._structure.join([_as_value(part, values[part]) for part in self._structure.parts])
+
+    def decode_many(self, codes: IntArray) -> Any:
+        """Return Gymnasium's batch of the actions that have these codes."""
+        if self._first is not None:
+            return codes + self._first
+        each = {code: self.decode(code) for code in np.unique(codes).tolist()}
+        batch: Any = create_empty_array(self.space, len(codes))
+        return concatenate(self.space, [each[code] for code in codes.tolist()], batch)
 
     def _rows(self, values: Sequence[Any], lead: tuple[int, ...], count: int) -> FloatArray:
         """Return flat rows of the checked symbols, and then the continuous numbers."""

@@ -103,6 +103,16 @@ class ObservationCodec:
                 coder.write(values, (len(chunk),), chunk.ravel(), first, self.width)
         return rows
 
+    def encode_one_or_many(self, observation: Any) -> tuple[FloatArray, bool]:
+        """Return the rows of one observation or of a batch, and whether it was a batch."""
+        try:
+            return self.encode(observation)[None], False
+        except ValueError as fault:
+            try:
+                return self.encode_many(observation), True
+            except ValueError as batch_fault:
+                raise ValueError(f"{fault}; and as a batch: {batch_fault}") from None
+
     def spread(self, rows: FloatArray) -> FloatArray:
         """Return the rows with each symbol one-hot: (count, n_numbers + sum(symbol_sizes))."""
         symbols = rows[:, self.n_numbers :].astype(np.int64)

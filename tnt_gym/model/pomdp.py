@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import Space, spaces
-from gymnasium.vector.utils import concatenate, create_empty_array
 from scipy.sparse import csr_array
 
 from tnt_gym.arrays import FloatArray, IntArray
@@ -169,14 +168,7 @@ class POMDP(StateModel):
         states, starts = np.empty(steps, np.int64), np.empty(steps, bool)
         roll_out(self.dynamics, codes, rng.random(steps), states, starts)
         rows = self.sample_rows(states, np.where(starts, START, np.roll(codes, 1)), rng)
-        return Walk(self.observations.values_of(rows), self._actions_of(codes), starts, states)
-
-    def _actions_of(self, codes: IntArray) -> Any:
-        if isinstance(self.action_space, spaces.Discrete):
-            return codes + self.action_space.start
-        each = [self.actions.decode(code) for code in range(self.actions.n)]
-        batch: Any = create_empty_array(self.action_space, len(codes))
-        return concatenate(self.action_space, [each[code] for code in codes.tolist()], batch)
+        return Walk(self.observations.values_of(rows), self.actions.decode_many(codes), starts, states)
 
     @cached_property
     def _inference(self) -> ExactFilter:

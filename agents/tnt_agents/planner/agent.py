@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector.utils import concatenate, create_empty_array
 
 from tnt_agents.base import Agent, check_env
 from tnt_agents.planner.pilot import Pilot
@@ -103,7 +102,7 @@ class BeliefPlanner(Agent):
         The state holds the belief, and assumes that the action is taken. The map learns nothing. Equally good actions
         are drawn at random unless `deterministic`.
         """
-        rows, batched = self._encode(observation)
+        rows, batched = self.model.observations.encode_one_or_many(observation)
         unmasked("episode_start", episode_start, 1)
         starts = np.zeros(len(rows), bool) if episode_start is None else np.ravel(episode_start).astype(bool)
         if len(starts) != len(rows):
@@ -113,9 +112,7 @@ class BeliefPlanner(Agent):
         elif not isinstance(state, Beliefs) or state.model is not self.model or state.n_streams != len(rows):
             raise ValueError("state must be None, or what this agent's predict returned for as many observations")
         codes = state.choose(self._best_plan(), rows, starts, None if deterministic else self._predict_rng)
-        actions = [self.model.actions.decode(code) for code in codes.tolist()]
-        batch: Any = create_empty_array(self.action_space, len(actions)) if batched else None
-        return concatenate(self.action_space, actions, batch) if batched else actions[0], state
+        return self.model.actions.decode_many(codes) if batched else self.model.actions.decode(int(codes[0])), state
 
     @property
     def action_values(self) -> FloatArray:
@@ -162,16 +159,6 @@ class BeliefPlanner(Agent):
         if env is not None:
             agent.set_env(env)
         return agent
-
-    def _encode(self, observation: Any) -> tuple[FloatArray, bool]:
-        """Return the rows of one observation or of a batch, and whether it was a batch."""
-        try:
-            return self.model.observations.encode(observation)[None], False
-        except ValueError as fault:
-            try:
-                return self.model.observations.encode_many(observation), True
-            except ValueError as batch_fault:
-                raise ValueError(f"{fault}; and as a batch: {batch_fault}") from None
 
     def _task(self, tilted: bool = False) -> Task:
         task = env_task(self.model, tilted)

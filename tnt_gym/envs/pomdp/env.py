@@ -134,7 +134,7 @@ class POMDPEnv(FiniteEnv):
         states, starts = np.empty(steps, np.int64), np.empty(steps, bool)
         roll_out(self.dynamics, codes, move_dice.uniform(steps), states, starts, self._max_steps)
         readings = self.sensor.read_all(states, np.where(starts, START, np.roll(codes, 1)), sensor_dice)
-        return Walk(self.sensor.observed(readings), self._model._actions_of(codes), starts, states)
+        return Walk(self.sensor.observed(readings), self._model.actions.decode_many(codes), starts, states)
 
 
 def _dynamics_of(model: POMDP) -> Dynamics:

@@ -119,7 +119,7 @@ class RowSensor:
         self._batch_space = batch_space(self._space, 1)
         self._table = table = _Rows()
         if gaussian := model.blocks.get("gaussian"):
-            table.means, table.colouring = gaussian.means, np.ascontiguousarray(gaussian._factors()[1])
+            table.means, table.colouring = gaussian.means, np.ascontiguousarray(gaussian.factors()[1])
         if noisy := model.blocks.get("symbols"):
             table.symbols, table.sizes, table.errors = noisy.symbols, noisy.sizes, noisy.errors
         space = self._space

@@ -20,7 +20,7 @@ from tnt_gym.learners.growing.tracking import IGNORE, INVALID, MUST_LEARN, MUST_
 if TYPE_CHECKING:
     from tnt_gym.learners.growing.model import GrowingTNT
 
-_FEW = 64
+_FEW = 64  # streams whose step is too short to be worth sharing the model
 _CHUNK = 1024  # streams that a thread takes at a time
 _compiled_step = entry_point(tracking.step_first, Tracking._numba_type_, int64, int64, float64, boolean, boolean)
 _compiled_streams = entry_point(
@@ -45,7 +45,7 @@ class GrowingTracker(Tracker):
         self._spare: list[Streams] = []  # the same streams with other scratches, for other threads
         self._hold: Any = self._guard.hold
         self._read: Any = self._guard.hold
-        if n_streams > _FEW:  # worth letting other threads read the model meanwhile
+        if n_streams > _FEW:
             self._hold, self._read = (partial(self._alone, each) for each in (self._guard.hold, self._guard.read))
         self._step: Any = self._first_step
 

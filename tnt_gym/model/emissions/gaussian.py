@@ -39,7 +39,7 @@ class Gaussian:
         means = frozen("means", self.means, np.float64, (None, None))
         covariance = frozen("covariance", self.covariance, np.float64, (means.shape[1],) * 2)
         vars(self).update(means=means, covariance=covariance, adapts=bool(self.adapts))
-        self._factors()
+        self.factors()
 
     def check(self, n_states: int, n_actions: int, codec: ObservationCodec) -> None:
         """Raise `ValueError` unless the block fits a model."""
@@ -48,11 +48,11 @@ class Gaussian:
 
     def sample(self, states: IntArray, actions: IntArray, rng: np.random.Generator) -> FloatArray:
         """Draw the numbers of a row for each state."""
-        return self.means[states] + rng.standard_normal((len(states), len(self.covariance))) @ self._factors()[1].T
+        return self.means[states] + rng.standard_normal((len(states), len(self.covariance))) @ self.factors()[1].T
 
     def squared_distances(self, numbers: FloatArray) -> FloatArray:
         """Return the squared Mahalanobis distance of one observation's numbers from each state's mean."""
-        return (np.clip((numbers - self.means) @ self._factors()[0].T, -1e100, 1e100) ** 2).sum(axis=1)
+        return (np.clip((numbers - self.means) @ self.factors()[0].T, -1e100, 1e100) ** 2).sum(axis=1)
 
     def arrays(self) -> dict[str, Any]:
         """Return the block as named arrays, for `from_arrays`."""
@@ -66,7 +66,7 @@ class Gaussian:
         """Return the layout for compiled code, with the axes along which the means differ most first."""
         # A central state is the origin. The median itself may lie outside the span of the means, and add an axis.
         origin = self.means[self.squared_distances(np.median(self.means, axis=0)).argmin()]
-        whitening = self._factors()[0]
+        whitening = self.factors()[0]
         centres = np.clip((self.means - origin) @ whitening.T, -FARTHEST, FARTHEST)
         spreads, turn = np.linalg.svd(np.linalg.qr(centres, mode="r"))[1:]
         n_axes = int(np.count_nonzero(spreads > _SAME * math.sqrt(len(centres))))
@@ -79,7 +79,7 @@ class Gaussian:
         table.leading[:, : len(centres)] = table.centres.T[:LEADING_AXES]
         return table
 
-    def _factors(self) -> tuple[FloatArray, FloatArray]:
+    def factors(self) -> tuple[FloatArray, FloatArray]:
         """Return the matrix that whitens the noise, and its inverse. Units of very different sizes do no harm."""
         scales = np.sqrt(np.abs(np.diag(self.covariance)))
         if scales.all():

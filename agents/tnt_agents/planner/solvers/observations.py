@@ -63,7 +63,7 @@ def _samples(pomdp: POMDP, count: int, rng: np.random.Generator) -> FloatArray:
         shape = pomdp.n_states, count, len(block.covariance)
         strata = rng.permuted(np.broadcast_to(np.arange(count)[:, None], shape), axis=1)
         noise = ndtri((strata + rng.uniform(1e-9, 1.0 - 1e-9, shape)) / count).reshape(len(states), -1)
-        rows[:, : shape[2]] = block.means[states] + np.einsum("nf,af->na", noise, block._factors()[1])
+        rows[:, : shape[2]] = block.means[states] + np.einsum("nf,af->na", noise, block.factors()[1])
     return rows
 
 

@@ -4,8 +4,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
-from gymnasium.vector.utils import concatenate, create_empty_array
 
 from tnt_agents.planner.solvers.plans import Plans, Solution, mean_of
 from tnt_agents.planner.solvers.problem import network_of
@@ -54,7 +52,7 @@ class Policy:
         The belief starts afresh if `state` is None, and in the streams that `episode_start` flags. The policy draws
         nothing, so `deterministic` makes no difference.
         """
-        rows, batch = self._encode(observation)
+        rows, batch = self.pomdp.observations.encode_one_or_many(observation)
         starts = np.asarray(False if episode_start is None else episode_start, bool).ravel()
         if len(starts) not in (1, len(rows)):
             raise ValueError(f"episode_start has {len(starts)} entries for {len(rows)} observations")
@@ -65,7 +63,7 @@ class Policy:
         np.copyto(state.plans, START, where=starts)
         _act(state.streams, rows, self._plans, self._vectors, np.empty(self._vectors.count, np.float32), state.plans)
         codes = self._plans.actions[state.plans]
-        return self._batch_of(codes) if batch else self.pomdp.actions.decode(codes[0]), state
+        return self.pomdp.actions.decode_many(codes) if batch else self.pomdp.actions.decode(codes[0]), state
 
     @cached_property
     def _net(self) -> Network:
@@ -75,21 +73,6 @@ class Policy:
         """Return all that a `state` must agree on, lest compiled code read past the end of an array."""
         pomdp = self.pomdp
         return n_streams, self._plans.count, pomdp.n_states, pomdp.observation_space, pomdp.action_space
-
-    def _batch_of(self, codes: IntArray) -> Any:
-        if isinstance(space := self.pomdp.action_space, spaces.Discrete):
-            return codes + space.start
-        batch: Any = create_empty_array(space, len(codes))
-        return concatenate(space, list(map(self.pomdp.actions.decode, codes.tolist())), batch)
-
-    def _encode(self, observation: Any) -> tuple[FloatArray, bool]:
-        try:
-            return self.pomdp.observations.encode(observation)[None], False
-        except ValueError as fault:
-            try:
-                return self.pomdp.observations.encode_many(observation), True
-            except ValueError as batch_fault:
-                raise ValueError(f"{fault}; and as a batch: {batch_fault}") from None
 
 
 @kernel(**IN_PLACE)
