@@ -212,3 +212,19 @@ def test_an_excursion_between_reviews_is_named_after_the_nearest_places(max_node
     distances = np.linalg.norm(model.prototypes[:, None] - ring, axis=2)
     named = distances[model.filter(ring, np.zeros(len(ring), int)), np.arange(len(ring))]
     assert (named - distances[model.nodes].min(axis=0)).max() < 1.0
+
+
+def test_fitting_a_recording_again_refines_the_map_and_counts_nothing_twice():
+    env = gym.make("NoisyMaze-5x5-v0", goal=None).unwrapped
+    walk, model = env.walk(6000, 0), GrowingTNT(env.observation_space, env.action_space)
+    for _ in range(4):
+        model = pickle.loads(pickle.dumps(model.fit(*walk[:3])))
+    assert model.steps_learned == 6000 and 25 <= model.n_nodes <= 27
+    assert model.fit(*env.walk(6000, 1)[:3]).steps_learned == 12_000
+
+
+def test_a_short_episode_counts_each_time_that_it_recurs():
+    model = GrowingTNT(gym.spaces.Discrete(3))
+    for episode in ([0, 1], [0, 1], [0, 1], [0, 2]):
+        model.fit(episode)
+    assert model.experience().counts.tolist() == [3, 1]

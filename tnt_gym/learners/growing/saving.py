@@ -46,6 +46,7 @@ def to_arrays(trainer: Trainer) -> dict[str, Any]:
         "replay": {
             "n_steps": replay.now,
             "capacity": len(replay.steps),
+            "fitted": np.array(sorted(trainer.fitted), np.uint64),
             "observations": replay.rows[places],
             **{name: steps[field] for name, field in _STEP.items()},
         },
@@ -91,6 +92,8 @@ def load_arrays(trainer: Trainer, arrays: dict[str, Any]) -> None:
     _load_nodes(sampler, part_of(arrays, "model/nodes"))
     _load_transitions(sampler, part_of(arrays, "model/transitions"))
     _load_replay(sampler, part_of(arrays, "replay"))
+    if "replay/fitted" in arrays:
+        trainer.fitted = set(take(arrays, "replay/fitted", np.uint64, (None,)).tolist())
     _load_emissions(sampler, part_of(arrays, "model"))
     refresh_emissions(sampler)
     rebuild_grid(sampler.net)

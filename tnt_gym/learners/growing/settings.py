@@ -80,6 +80,8 @@ class Settings:
     """New steps are labelled once this many wait, which spreads Python's overhead thinly."""
     block_per_stream: int = 8
     """Each stream must have this many in a block, for its labels to have some hindsight."""
+    unique_steps: int = 256
+    """A recording this long that equals an earlier one is taken for the same. A shorter one may recur by chance."""
 
     # Gibbs sampling
     beam: int = 64

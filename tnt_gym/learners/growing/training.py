@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,13 @@ class Trainer:
 
     Attributes:
         version: Counts those spells.
+        fitted: The digests of the long recordings that `fit` has counted.
     """
 
     def __init__(self, guard: Guard, n_actions: int, n_numbers: int, symbol_sizes: IntArray, seed: int) -> None:
         self.sampler = new_sampler(n_actions, n_numbers, symbol_sizes, seed)
         self.progress, self.clones, self.version = Progress(), CloneSearch(), 0
+        self.fitted: set[int] = set()
         self._guard, self._warning, self._warned = guard, False, False
 
     @property
@@ -46,13 +49,20 @@ class Trainer:
         self._change(self._learn_block, eager)
 
     def fit(self, steps: Steps) -> None:
-        """Learn from a recording as if it came step by step, then relabel until the set of states settles."""
-        columns, done, previous = _columns(steps), 0, -1
+        """Learn from a recording as if it came step by step, then relabel until the set of states settles.
+
+        A long recording that was fitted before is not counted again: its noise, seen twice, would pass for states.
+        """
+        columns, previous = _columns(steps), -1
+        digest = _digest(columns) if len(steps.rows) >= SETTINGS.unique_steps else None
+        done = len(columns[0]) if digest in self.fitted else 0
         while done < len(columns[0]):
             before = self.sampler.replay.n_held
             done, previous = self._change(self._learn_next_block, columns, done, previous)
             if before < SETTINGS.short_buffer <= self.sampler.replay.n_held and self._schedule.tangled():
                 self._settle(SETTINGS.settling_effort)
+        if digest is not None:
+            self._guard.hold(self.fitted.add, digest)
         for _ in range(SETTINGS.last_proposals):
             self._change(lambda: self.clones.consider(self.sampler, self._schedule.aliased(), last_chance=True))
             while self.clones.round:
@@ -174,6 +184,13 @@ class Trainer:
         sampler.search.novel_nll = novel_nll(sampler, wrong_symbols)
         refresh_emissions(sampler)
         rebuild_grid(net)
+
+
+def _digest(columns: tuple[Any, ...]) -> int:
+    digest = sha256()
+    for column in columns:
+        digest.update(np.ascontiguousarray(column))
+    return int.from_bytes(digest.digest()[:8], "little")
 
 
 def _columns(steps: Steps) -> tuple[Any, ...]:
