@@ -111,6 +111,14 @@ class POMDP(StateModel):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_inference", "dynamics")}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """NumPy makes a copied array writeable."""
+        vars(self).update(state)
+        for part in (state.values(), *self._outcomes, *(vars(block).values() for block in self._blocks.values())):
+            for array in part:
+                if isinstance(array, np.ndarray):
+                    array.flags.writeable = False
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.n_states} states and {self.actions.n} actions>"
 

@@ -118,3 +118,9 @@ def test_a_tilt_is_the_optimum_that_a_grid_search_finds(seed, size):
     options = weights * np.exp(-pulls[:, None] * offsets)
     best = options[np.argmin(np.log(options.sum(axis=1)) + SETTINGS.tilt_slack * pulls**2 / 2)]
     assert_allclose(_tilt(np.zeros(size, int), weights, offsets[:, None], 1), best / best.sum(), atol=0.01)
+
+
+def test_a_continuum_scores_well_above_one_gaussian():
+    model, walk = learned(), drift(5000, 1)
+    one_gaussian = -0.5 * np.linalg.slogdet(2 * np.pi * np.e * np.cov(walk[0].T))[1]
+    assert model.is_continuous and model.score(*walk) > one_gaussian + 2

@@ -155,9 +155,9 @@ def whitened(table: GaussianTable, numbers: FloatArray) -> FloatArray:
 
 
 def block_of(table: GaussianTable, means: FloatArray) -> Gaussian:
-    """Return the table's noise around these means, less any differences between them in the background."""
+    """Return the table's noise, unsharpened, around these means less any differences in the background."""
     _, axes, mean, others = axes_of(table)
-    colouring = np.linalg.inv(np.vstack((axes, others)))
+    colouring = np.linalg.inv(np.vstack((axes / math.sqrt(table.typical_residual), others)))
     means = means - (means - mean) @ others.T @ colouring[:, len(axes) :].T
     return Gaussian(means, colouring @ colouring.T, table.adapts)
 
