@@ -187,8 +187,9 @@ class Trainer:
 
 
 def _digest(columns: tuple[Any, ...]) -> int:
-    digest = sha256()
-    for column in columns:
+    digest, (rows, *rest) = sha256(), columns
+    mixed = np.einsum("nf,f->n", rows, np.log(np.arange(rows.shape[1]) + np.pi))  # wide rows would be slow to hash
+    for column in (mixed, *rest):
         digest.update(np.ascontiguousarray(column))
     return int.from_bytes(digest.digest()[:8], "little")
 
