@@ -190,7 +190,7 @@ def _digest(columns: tuple[Any, ...]) -> int:
     digest, (rows, *rest) = sha256(), columns
     mixed = np.einsum("nf,f->n", rows, np.log(np.arange(rows.shape[1]) + np.pi))  # wide rows would be slow to hash
     for column in (mixed, *rest):
-        digest.update(np.ascontiguousarray(column))
+        digest.update(column.tobytes())
     return int.from_bytes(digest.digest()[:8], "little")
 
 
