@@ -65,9 +65,9 @@ def plot(saved: Saved) -> Figure:
             seen = [point[name] for trial in saved["results"]["trials"] for point in trial["curve"]]
             room = 0.05 * (np.ptp(seen) or abs(seen[0]) or 1)
             panel.set_ylim(min(seen) - room, max(seen) + room)  # few seeds give intervals far wider than any result
-        legend = figure.legend(lines.values(), lines, loc="outside lower center", ncols=5, frameon=False)
-        for label in legend.get_texts():
-            label.set_parse_math(False)
+        legend = figure.legend(lines.values(), [" "] * len(lines), loc="outside lower center", ncols=5, frameon=False)
+        for label, name in zip(legend.get_texts(), lines, strict=True):  # old matplotlib drops a name like _x
+            label.set(text=name, parse_math=False)
     figure.suptitle(f"{_title(saved)}\nmeans over seeds, with 95 % intervals", parse_math=False, wrap=True)
     return figure
 
