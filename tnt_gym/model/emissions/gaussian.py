@@ -116,11 +116,17 @@ def empty_table(n_numbers: int, most_axes: int) -> GaussianTable:
     return GaussianTable(
         n_numbers=n_numbers,
         typical_residual=1.0,
-        whitening=np.zeros((1 + most_axes, n_numbers)),
-        background=np.zeros((1 + n_numbers + 3, n_numbers)),
+        whitening=_aligned_zeros(1 + most_axes, n_numbers),
+        background=_aligned_zeros(1 + n_numbers + 3, n_numbers),
         centres=np.zeros((0, most_axes), np.float32),
         leading=np.zeros((min(most_axes, LEADING_AXES), 0), np.float32),
     )
+
+
+def _aligned_zeros(n_rows: int, width: int) -> FloatArray:
+    """Start on a cache line, so that no vector load straddles two."""
+    spare = np.zeros(n_rows * width + 8)
+    return spare[-spare.ctypes.data % 64 // 8 :][: n_rows * width].reshape(n_rows, width)
 
 
 def make_room(table: GaussianTable, n_slots: int) -> None:
