@@ -329,6 +329,7 @@ def test_bad_input_to_predict_is_named_and_changes_nothing():
         ((0, "state"), "state must be"),
         ((0, quickly(corridor(3)).predict(0)[1]), "state must be"),
         ((0, state, [True, True]), "episode_start has 2"),
+        ((0, state, np.ma.array([True], mask=True)), "episode_start holds a masked value"),
     ]:
         with pytest.raises(ValueError, match=cause):
             policy.predict(*arguments)

@@ -10,6 +10,7 @@ from tnt_agents.planner.solvers.problem import network_of
 from tnt_agents.planner.solvers.vectors import Vectors, best_vector
 from tnt_gym._compiled.kernels import IN_PLACE, kernel
 from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.encoding.containers import unmasked
 from tnt_gym.inference.network import Network
 from tnt_gym.inference.streams import Streams, advance, new_streams
 from tnt_gym.model.pomdp import POMDP
@@ -53,6 +54,7 @@ class Policy:
         nothing, so `deterministic` makes no difference.
         """
         rows, batch = self.pomdp.observations.encode_one_or_many(observation)
+        unmasked("episode_start", episode_start, 1)
         starts = np.asarray(False if episode_start is None else episode_start, bool).ravel()
         if len(starts) not in (1, len(rows)):
             raise ValueError(f"episode_start has {len(starts)} entries for {len(rows)} observations")
