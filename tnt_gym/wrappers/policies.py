@@ -22,7 +22,7 @@ _MOST_NODES, _FEWEST_NODES = 128, 4
 _DRIFT_OF_NUMBERS, _DRIFT_OF_SYMBOLS = 0.7, 0.4
 """How far nodes may have moved, as a share of the mean distance between nodes.
 
-Unrelated maps are about 1 apart. Further learning codes a maze's nodes by up to 0.25, CartPole's by up to 0.6, and
+Unrelated maps are about 1 apart. Further learning moves a maze's nodes by up to 0.25, CartPole's by up to 0.6, and
 those of symbols not at all.
 """
 
