@@ -69,7 +69,7 @@ class ExactFilter:
         for action, reward, ending in cases:
             each = self._outcomes[action]
             kept = self._agreeing(each, reward, ending)
-            matrices.append(Outcomes._make(column[kept] for column in each).matrix(n))
+            matrices.append(each.select(kept).matrix(n))
         return Network(
             n_slots=n,
             n_live=n,

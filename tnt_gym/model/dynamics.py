@@ -1,6 +1,6 @@
 """A POMDP's outcomes, laid out for drawing them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -22,6 +22,15 @@ class Outcomes(NamedTuple):
     terminated: BoolArray
     probabilities: FloatArray
 
+    @classmethod
+    def joined(cls, parts: Iterable["Outcomes"]) -> Self:
+        """Return the entries of all the parts, in their order."""
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def select(self, entries: BoolArray | IntArray | slice) -> Self:
+        """Return the entries that a mask, an array of indices or a slice picks."""
+        return type(self)._make(column[entries] for column in self)
+
     def matrix(self, n_states: int) -> csr_array:
         """Return the margin P(next state | state)."""
         return csr_array((self.probabilities, (self.states, self.next_states)), shape=(n_states, n_states))
@@ -40,7 +49,7 @@ class Dynamics(Struct):
 
     @classmethod
     def of(cls, outcomes: Sequence[Outcomes], start: FloatArray, leap: float) -> Self:
-        joined = Outcomes(*map(np.concatenate, zip(*outcomes, strict=True)))
+        joined = Outcomes.joined(outcomes)
         sizes = np.concatenate([np.bincount(each.states, minlength=len(start)) for each in outcomes])
         return cls(
             n_states=len(start),

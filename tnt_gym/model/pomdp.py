@@ -286,4 +286,4 @@ def _checked(given: Outcomes, n_states: int, code: int) -> Outcomes:
     if each.probabilities.all() and (each.states[1:] >= each.states[:-1]).all():
         return each
     order = np.argsort(each.states, kind="stable")
-    return _checked(Outcomes._make(column[order[each.probabilities[order] > 0]] for column in each), n_states, code)
+    return _checked(each.select(order[each.probabilities[order] > 0]), n_states, code)

@@ -7,7 +7,6 @@ import numpy as np
 import pygame
 from numpy.typing import NDArray
 
-from tnt_gym.model.dynamics import Outcomes
 from tnt_gym.model.pomdp import POMDP
 from tnt_gym.rendering import pen, theme
 from tnt_gym.rendering.grid import SIDE, Camera, GridPainter
@@ -61,7 +60,7 @@ def _graph_of(model: POMDP) -> NodeMap:
     matrices = []
     for each in map(model.outcomes_by_code, range(model.actions.n)):
         kept = ~each.terminated | model.terminal[each.next_states]
-        matrices.append(Outcomes._make(column[kept] for column in each).matrix(model.n_states))
+        matrices.append(each.select(kept).matrix(model.n_states))
     blocks = model.blocks
     graph = node_map(np.arange(model.n_states), blocks["gaussian"].means if "gaussian" in blocks else None, matrices)
     if "categorical" in blocks:

@@ -6,6 +6,7 @@ import numpy as np
 
 from tnt_gym import GrowingTNT
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
+from tnt_gym.model.dynamics import Outcomes
 
 _AS_GOOD = 0.4  # of the best node's likelihood
 _FAR = 12.0  # nats, on top of one for each number observed
@@ -29,7 +30,7 @@ def env_task(model: GrowingTNT, tilted: bool = False) -> Task:
     seen, n_actions = model.experience(), model.actions.n
     tries = np.bincount(seen.sources * n_actions + seen.moves, seen.counts, model.n_ids * n_actions)
     each = [model.outcomes_by_code(action, tilted=tilted) for action in range(n_actions)]
-    sources, targets, rewards, terminated, chances = map(np.concatenate, zip(*each, strict=True))
+    sources, targets, rewards, terminated, chances = Outcomes.joined(each)
     actions = np.arange(n_actions).repeat([len(outcomes.states) for outcomes in each])
     rows = sources * n_actions + actions
     order = np.argsort(rows, kind="stable")

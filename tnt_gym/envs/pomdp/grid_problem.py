@@ -89,7 +89,7 @@ class GridProblem(POMDPEnv):
         floor[rows + 1, columns + 1] = True
         walled = [(floor != np.roll(floor, np.negative(step), (0, 1)))[1:-1, 1:-1].ravel() for step in _STEPS.values()]
         neighbours = np.where(walled, np.arange(shape[0] * shape[1]), -1).T
-        outcomes = Outcomes(*map(np.concatenate, zip(*map(model.outcomes, range(len(self.actions))), strict=True)))
+        outcomes = Outcomes.joined(map(model.outcomes, range(len(self.actions))))
         scenes = []
         for secret in range(which.max() + 1):
             symbols, own = np.full(len(neighbours), -1), which == secret

@@ -36,7 +36,7 @@ def flattened(
         parts.append(Outcomes(rows, targets, np.zeros(count), np.zeros(count, bool), np.full(count, leap / n)))
     block = blocks["categorical"] if "categorical" in blocks else _joint(blocks["symbols"], n_symbols)
     check_entries(sum(block.after(code).nnz for code in codes), "O")
-    joined = Outcomes._make(map(np.concatenate, zip(*parts, strict=True)))
+    joined = Outcomes.joined(parts)
     return Process(
         start, joined, vstack([block.after(code) for code in codes], format="csr"), block.after(START), exact
     )

@@ -51,7 +51,7 @@ def process_of(tables: Tables, note: dict[str, Any]) -> Process:
         emissions = hstack((emissions, csr_array((emissions.shape[0], 1))), format="csr")
         first = csr_array((np.ones(n), (shown, np.full(n, emissions.shape[1] - 1))))
     if n < size:
-        kept = Outcomes._make(column[rows % size < n] for column in outcomes)
+        kept = outcomes.select(rows % size < n)
         actions, states = np.divmod(kept.states, size)
         outcomes = kept._replace(states=actions * n + states, next_states=origins[kept.next_states])
         emissions = emissions[np.flatnonzero(np.arange(emissions.shape[0]) % size < n)]
@@ -112,10 +112,10 @@ def tables_for(process: Process) -> tuple[Tables, dict[str, Any]]:
 def _ranked(outcomes: Outcomes) -> tuple[Outcomes, IntArray]:
     """Merge equal outcomes, and number those that differ only in their reward. A reward of 0 comes first."""
     order = np.lexsort((outcomes.rewards, outcomes.rewards != 0, outcomes.terminated, *outcomes[1::-1]))
-    each = Outcomes._make(column[order] for column in outcomes)
+    each = outcomes.select(order)
     distinct = np.flatnonzero(_changes(*each[:4]))
     chances = np.add.reduceat(each.probabilities, distinct)
-    each = Outcomes._make(column[distinct] for column in each)._replace(probabilities=chances)
+    each = each.select(distinct)._replace(probabilities=chances)
     places = np.arange(len(distinct))
     return each, places - np.maximum.accumulate(places * _changes(each.states, each.next_states, each.terminated))
 

@@ -15,7 +15,6 @@ from tnt_gym.model.cassandra.parsing import Description
 from tnt_gym.model.cassandra.process import Process, process_of
 from tnt_gym.model.cassandra.syntax import FormatError, plain
 from tnt_gym.model.cassandra.tables import tables_of
-from tnt_gym.model.dynamics import Outcomes
 from tnt_gym.model.emissions import Categorical
 
 _CHUNK = 2**16  # `read` allocates all that it is asked for
@@ -59,7 +58,7 @@ def _arguments(process: Process) -> dict[str, Any]:
     return {
         "observation_space": spaces.Discrete(process.first.shape[1]),
         "action_space": spaces.Discrete(len(matrices)),
-        "outcomes": [Outcomes._make(column[low:high] for column in joined) for low, high in pairwise(bounds)],
+        "outcomes": [joined.select(slice(low, high)) for low, high in pairwise(bounds)],
         "start": process.start,
         "emissions": {"categorical": Categorical([*matrices, process.first])},
         "exact_outcomes": process.exact,

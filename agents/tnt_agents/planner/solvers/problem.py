@@ -13,7 +13,6 @@ from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.inference.exact import ExactFilter
 from tnt_gym.inference.network import SHARE, Network
 from tnt_gym.model.drawing import Lottery
-from tnt_gym.model.dynamics import Outcomes
 from tnt_gym.model.pomdp import POMDP
 
 
@@ -83,7 +82,7 @@ def problem_of(pomdp: POMDP, discount: float, budget: Budget, rng: np.random.Gen
     going_on = []
     for each in map(pomdp.outcomes_by_code, range(n_actions)):
         kept = live[each.states] & ~each.terminated
-        going_on.append(Outcomes._make(column[kept] for column in each).matrix(n))
+        going_on.append(each.select(kept).matrix(n))
     if "categorical" in pomdp.blocks:
         matrices = pomdp.blocks["categorical"].probabilities
     else:
