@@ -304,6 +304,31 @@ def test_other_threads_may_save_and_ask_an_agent_while_it_learns(kind, tmp_path)
     assert agent.num_timesteps == 2050
 
 
+@pytest.mark.parametrize("call", ["experience", "outcomes_by_code"])
+@pytest.mark.parametrize("asked", ["action", "values"])
+def test_a_plan_is_of_one_map_though_another_thread_learns_in_the_middle(call, asked, monkeypatch):
+    agent, steps = BeliefPlanner(gym.make(MAZE_ID)).learn(50), []
+    agent.set_goal(None)  # drops the plan
+    learner, read = threading.Thread(target=agent.learn, args=(2000,)), getattr(agent.model, call)
+
+    def let_it_learn(*arguments, **keywords):
+        result = read(*arguments, **keywords)
+        if not steps:
+            steps.append(agent.model.steps_learned)
+            learner.start()
+            learner.join(0.2)
+            steps.append(agent.model.steps_learned)
+        return result
+
+    monkeypatch.setattr(agent.model, call, let_it_learn)
+    if asked == "action":
+        assert agent.predict(MAZE.walk(1, 0).observations[0])[0] in range(4)
+    else:
+        assert np.isfinite(agent.action_values).all()
+    learner.join()
+    assert steps[0] == steps[1] < agent.model.steps_learned
+
+
 MIXED = Tuple((Box(-9, 9, (1,)), Discrete(3)))
 BAD_STEPS = [
     *(([0, 0], action, 0, "action") for action in (2, -4, 2**31, -(2**40))),

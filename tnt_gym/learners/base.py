@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, NoReturn, Self, SupportsFloat
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NoReturn, Self, SupportsFloat, TypeVar
 
 import numpy as np
 from gymnasium import Space
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 MAX_NODES = 2**16
 MAX_DRAWN_SIZE = 2048
 """Larger observations, such as images, are laid out by their transitions alone."""
+_Result = TypeVar("_Result")
 _FLOAT, _INTEGER = np.dtype(np.float64), np.dtype(np.int64)
 
 
@@ -124,6 +126,10 @@ class Learner(StateModel):
         """Learn from a `Recording`, or from its fields, on top of what is already known."""
         self._fit(self._read(observations, actions, episode_starts, rewards, terminated))
         return self
+
+    def hold(self, work: Callable[[], _Result]) -> _Result:
+        """Return `work()`, during which no other thread changes the map, so that several calls see the same one."""
+        return self._guard.hold(work)
 
     @abstractmethod
     def snapshot(self) -> POMDP:

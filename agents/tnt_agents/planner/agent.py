@@ -111,7 +111,8 @@ class BeliefPlanner(Agent):
             state = Beliefs(self.model, len(rows))
         elif not isinstance(state, Beliefs) or state.model is not self.model or state.n_streams != len(rows):
             raise ValueError("state must be None, or what this agent's predict returned for as many observations")
-        codes = state.choose(self._best_plan(), rows, starts, None if deterministic else self._predict_rng)
+        rng = None if deterministic else self._predict_rng
+        codes = self.model.hold(lambda: state.choose(self._current_plan(), rows, starts, rng))
         return self.model.actions.decode_many(codes) if batched else self.model.actions.decode(int(codes[0])), state
 
     @property
@@ -169,6 +170,10 @@ class BeliefPlanner(Agent):
 
     def _best_plan(self) -> Plan:
         """Return the plan that `predict` follows."""
+        return self.model.hold(self._current_plan)
+
+    def _current_plan(self) -> Plan:
+        """Plan again if the map has changed. The caller holds the model."""
         if self._best is None or self._best_at != self.model.steps_learned or self._best.size != self.model.n_ids:
             plan = Plan(self._task(tilted=True), self.model.n_ids, self.model.actions.n, self.gamma)
             self._best, self._best_at = plan, self.model.steps_learned
