@@ -1,6 +1,7 @@
-"""What labels, births and merges are judged by: the likelihood of each step with its own label left out.
+"""What labels and moves are judged by: the held-out log-likelihood, less `SETTINGS.state_price` for each state.
 
-So a node or an edge that explains nothing but the step that made it gains nothing, and fades away.
+Each step is judged with its own label left out. So a node or an edge that explains nothing but the step that made it
+gains nothing, and fades away.
 """
 
 import math
@@ -13,6 +14,15 @@ from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions import symbols
 from tnt_gym.model.emissions.gaussian import squared_distance
+
+
+@inline
+def accepts(gain: float, n_states_added: int) -> bool:
+    """Tell whether a move that gains this held-out log-likelihood raises the objective. Python calls this too.
+
+    A move that removes states adds a negative number of them, and may lose up to their price.
+    """
+    return gain > SETTINGS.state_price * n_states_added
 
 
 @inline

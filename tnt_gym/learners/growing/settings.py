@@ -14,6 +14,10 @@ SEARCH_VERSION = 1
 
 @constants
 class Settings:
+    # The objective
+    state_price: float = 3.0
+    """The held-out log-likelihood that a state must earn, whichever move adds or removes it."""
+
     # Emissions of numbers
     max_axes: int = 32
     """Numbers are compared along at most this many whitened axes, which bounds the work of a step."""
