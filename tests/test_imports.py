@@ -23,6 +23,7 @@ LAYERS = [
     ("tnt_gym.reproduce",),
     ("tnt_gym.cli",),
 ]
+SOLVING = ("tnt_gym.reproduce.solver.run", "tnt_gym.reproduce.pomdps.scoring")  # `solve` is no plugin, but a function
 SOURCES = {
     ".".join(path.relative_to(top).with_suffix("").parts): path
     for top, package in ((ROOT, "tnt_gym"), (ROOT / "agents", "tnt_agents"))
@@ -52,7 +53,7 @@ def test_each_layer_imports_only_from_those_above_it():
         for name in imports_of(path)
         if name.startswith(("tnt_gym", "tnt_agents"))
         if layer_of(name) > layer_of(module) or (name.startswith("tnt_agents") and module.startswith("tnt_gym"))
-        if not (module == "tnt_gym.reproduce.solver.run" and name.startswith("tnt_agents"))  # no plugin, but a function
+        if not (module in SOLVING and name.startswith("tnt_agents"))
     ]
     assert wrong == [("tnt_gym.model.pomdp", "tnt_gym.inference.exact.ExactFilter")] * 2  # behind `POMDP.filter`
 

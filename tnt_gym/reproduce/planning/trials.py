@@ -12,6 +12,7 @@ from numba.core import event
 import tnt_gym
 from tnt_gym.experiments.compare_trial import Clock
 from tnt_gym.experiments.plugins import find_agent
+from tnt_gym.reproduce.episodes import best_actions
 from tnt_gym.reproduce.planning.worlds import Score, World, informed_policy, play
 
 NEAR = 1.25
@@ -75,12 +76,7 @@ def learning_curve(trial: Trial) -> list[Point]:
 
 def _planner(trial: Trial) -> tuple[Any, Callable[[int], Any], Callable[[], Score]]:
     agent = find_agent("planner")(trial.world.make(trial.seed), seed=trial.seed)
-    envs = trial.world.make_many(trial.seed)
-
-    def policy(observations: Any, state: Any) -> Any:
-        return agent.predict(observations, state, np.full(envs.num_envs, state is None), deterministic=True)
-
-    return agent, agent.learn, partial(play, policy, envs, trial.seed)
+    return agent, agent.learn, partial(play, best_actions(agent), trial.world.make_many(trial.seed), trial.seed)
 
 
 def _baseline(trial: Trial) -> tuple[Any, Callable[[int], Any], Callable[[], Score]]:

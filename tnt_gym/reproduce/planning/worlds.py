@@ -1,6 +1,6 @@
 """The worlds of `tnt-gym reproduce planning`, how a policy is scored in them, and the policies that know the truth."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,10 +11,9 @@ from scipy.sparse import csr_array, diags_array
 
 from tnt_gym.arrays import FloatArray
 from tnt_gym.envs.true_model import TrueModel
+from tnt_gym.reproduce.episodes import Policy, first_episodes
 
 GAMMA = 0.99
-Policy = Callable[[Any, Any], tuple[Any, Any]]
-"""(a batch of observations, its state or None at the start of the episodes) -> (actions, state)"""
 
 
 @dataclass(frozen=True)
@@ -48,15 +47,9 @@ class Score(NamedTuple):
 
 
 def play(policy: Policy, envs: VectorEnv[Any, Any, Any], seed: int) -> Score:
-    """Score the first episode of each copy. Every policy meets the same starts, which are not those of training."""
-    observations, _ = envs.reset(seed=1_000_000 * (seed + 1))
-    playing, totals, state = np.ones(envs.num_envs, bool), np.zeros(3), None
-    while playing.any():
-        actions, state = policy(observations, state)
-        observations, rewards, terminated, truncated, _ = envs.step(actions)
-        totals += rewards[playing].sum(), playing.sum(), terminated[playing].sum()
-        playing &= ~(terminated | truncated)
-    return Score(*(totals / envs.num_envs).tolist())
+    """Score the first episode of each copy."""
+    episodes = first_episodes(policy, envs, seed)
+    return Score(*(float(each.mean()) for each in (episodes.returns, episodes.lengths, episodes.finished)))
 
 
 def informed_policy(env: gym.Env[Any, Any]) -> Policy | None:

@@ -11,6 +11,7 @@ from tnt_gym.experiments.pages import save_text
 from tnt_gym.experiments.results import load_results, save_results
 from tnt_gym.experiments.trials import run_trials
 from tnt_gym.model.pomdp import POMDP
+from tnt_gym.reproduce.files import read_models
 from tnt_gym.reproduce.solver.playing import play
 from tnt_gym.reproduce.solver.report import report
 from tnt_gym.reproduce.targets import FIRST_SEED, hardware
@@ -35,7 +36,9 @@ class Trial:
 def reproduce(out: Path, *, quick: bool, scheduler: str | None, jobs: int, files: Path | None = None) -> None:
     """Write solver.json, and from it solver.md."""
     worlds: dict[str, Any] = {name: gym.make(name).unwrapped for name in CLASSICS}
-    models = {name: world.true_model() for name, world in worlds.items()} | ({} if files is None else _read(files))
+    models = {name: world.true_model() for name, world in worlds.items()}
+    if files is not None:
+        models |= {path.stem: model for path, model in read_models(files).items()}
     check_writable(out / "solver.json", out / "solver.md")
     seconds, episodes = (QUICK_SECONDS, QUICK_EPISODES) if quick else (SECONDS, EPISODES)
     trials = [Trial(name, pomdp, seconds, episodes) for name, pomdp in models.items()]
@@ -67,13 +70,3 @@ def measure(trial: Trial) -> dict[str, Any]:
         "played": ours,
         "qmdp": theirs,
     }
-
-
-def _read(folder: Path) -> dict[str, POMDP]:
-    """Return the models in a folder by name, the smallest first."""
-    models = {path.stem: POMDP.read(path) for path in sorted(folder.iterdir()) if path.suffix.lower() == ".pomdp"}
-    if not models:
-        raise ValueError(f"{folder} holds no .pomdp files")
-    if endless := [name for name, model in models.items() if model.discount in (None, 1.0)]:
-        raise ValueError(f"each file needs a discount below 1, and these have none: {', '.join(endless)}")
-    return dict(sorted(models.items(), key=lambda entry: entry[1].n_states))

@@ -1,0 +1,1 @@
+"""The planner on tasks that need memory, beside stacked PPO and RecurrentPPO."""
