@@ -57,7 +57,7 @@ def test_a_quick_reproduction_keeps_out_of_the_assets(command, options, out):
     command.assert_called_once_with(out=Path(out), quick=bool(options), scheduler=None, jobs=-1)
 
 
-def test_only_planning_can_keep_its_baselines(command, capsys):
+def test_only_some_experiments_can_keep_their_baselines(command, capsys):
     assert main(["reproduce", "maze", "--keep-baselines"]) == 1
     assert "maze has no baselines" in capsys.readouterr().err and not command.called
     assert main(["reproduce", "planning", "--keep-baselines"]) == 0

@@ -8,7 +8,15 @@ from typing import Any
 from tnt_gym.cli.arguments import OUTPUT, add_workers
 
 SUMMARY = "remake the tables and figures of one experiment"
-EXPERIMENTS = ("tnt", "transfer", "maze", "spaces", "limits", "planning", "solver")
+EXPERIMENTS = ("tnt", "transfer", "maze", "spaces", "limits", "planning", "solver", "pomdps")
+_TAKEN_BY = {
+    "keep_baselines": ("has no baselines that can be kept", ("planning", "pomdps")),
+    "files": ("reads no files", ("solver", "pomdps")),
+    "tasks": ("runs as a whole", ("pomdps",)),
+    "seeds": ("has fixed seeds", ("pomdps",)),
+    "resume": ("runs as a whole", ("pomdps",)),
+}
+"""For each option that few experiments take: why the others do not, and those that do."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,20 +24,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("experiment", choices=EXPERIMENTS)
     add("--out", type=Path, metavar="DIR", help=f"for the files (default: assets/NAME; {OUTPUT}/quick if --quick)")
     add("--quick", action="store_true", help="a small version, to check that it runs")
-    add("--keep-baselines", action="store_true", help="for planning: keep the saved baselines, and run the rest")
-    add("--files", type=Path, metavar="DIR", help="for solver: also solve the .pomdp files in this folder")
+
+    def add_special(name: str, text: str, **options: Any) -> None:
+        add(_flag(name), default=argparse.SUPPRESS, help=f"for {' and '.join(_TAKEN_BY[name][1])}: {text}", **options)
+
+    add_special("keep_baselines", "keep the saved baselines, and run the rest", action="store_true")
+    add_special("files", "also use the .pomdp files in this folder", type=Path, metavar="DIR")
+    add_special("tasks", "run only these tasks, groups or patterns, and keep the others", nargs="+", metavar="NAME")
+    add_special("seeds", "the planner's seeds on each task (default: 10, or 3 for slow ones)", type=int, metavar="N")
+    add_special("resume", "keep every saved run, and run the rest", action="store_true")
     add_workers(parser)
 
 
-def reproduce(experiment: str, *, out: Path | None, quick: bool, keep_baselines: bool, **options: Any) -> None:
+def reproduce(experiment: str, *, out: Path | None, quick: bool, **options: Any) -> None:
     """Run the experiment, replacing its results in `out`."""
-    if keep_baselines:
-        if experiment != "planning":
-            raise ValueError(f"{experiment} has no baselines that can be kept: --keep-baselines is only for planning")
-        options["keep_baselines"] = True
-    if (files := options.pop("files", None)) is not None:
-        if experiment != "solver":
-            raise ValueError(f"{experiment} reads no files: --files is only for solver")
-        options["files"] = files
+    for name, (reason, takers) in _TAKEN_BY.items():
+        if name in options and experiment not in takers:
+            raise ValueError(f"{experiment} {reason}: {_flag(name)} is only for {' and '.join(takers)}")
     out = out or (OUTPUT / "quick" if quick else Path("assets", experiment))
     import_module(f"tnt_gym.reproduce.{experiment}.run").reproduce(out=out, quick=quick, **options)
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

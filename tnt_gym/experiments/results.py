@@ -15,7 +15,18 @@ import numpy as np
 
 from tnt_gym.storage.files import atomic_write
 
-PACKAGES = ("tnt-gym", "gymnasium", "numpy", "numba", "scipy", "torch", "stable-baselines3", "sb3-contrib")
+PACKAGES = (
+    "tnt-gym",
+    "gymnasium",
+    "numpy",
+    "numba",
+    "scipy",
+    "torch",
+    "stable-baselines3",
+    "sb3-contrib",
+    "popgym",
+    "minigrid",
+)
 
 
 def save_results(path: str | PathLike[str], settings: Any, results: Any) -> None:

@@ -17,6 +17,7 @@ from tnt_gym.reproduce.measuring import TEST_STEPS, Figures, Trial, train_and_sc
 
 FIRST_SEED = 1000
 SHORTENING = 100
+NOT_MEASURED = "not measured"
 MEASURES = {
     "right": ("Right state, %", 1),
     "ceiling": ("Ceiling, %", 1),
@@ -130,11 +131,11 @@ def publish(path: Path, title: str, draw: Callable[[dict[str, Any]], Figure] | N
     settings, page, picture = saved["settings"], path.with_suffix(".md"), path.with_suffix(".png")
     tables = [list(_rows(section["cases"], saved["results"])) for section in settings["sections"]]
     verdicts = [row[-1] for rows in tables for row in rows if row[-1]]
-    summary = f"{verdicts.count('yes')} of {len(verdicts)} targets are met."
+    tally = f"{verdicts.count('yes')} of {len(verdicts)} targets are met."
     shortened = f" Every walk is {settings['shortening']} times shorter than stated." * (settings["shortening"] > 1)
     parts = [
         f"# {title}",
-        f"{summary} Made by `{settings['command']}` on {settings['hardware']}, from [{path.name}]({path.name})."
+        f"{tally} Made by `{settings['command']}` on {settings['hardware']}, from [{path.name}]({path.name})."
         f"{shortened}",
         f"{SCORING} Figures are means over seeds from {settings['first_seed']} up, with their range in brackets. "
         "Times are CPU times, without compiling.",
@@ -146,7 +147,7 @@ def publish(path: Path, title: str, draw: Callable[[dict[str, Any]], Figure] | N
         table = markdown_table(["World", "Seeds", "Measure", "Target", "Measured", "Met"], rows)
         parts += [f"## {section['title']}", section["method"], table]
     save_text(page, "\n\n".join(parts) + "\n")
-    print(f"{summary} Wrote {page} and the files beside it.")
+    print(f"{tally} Wrote {page} and the files beside it.")
 
 
 def hardware() -> str:
@@ -167,13 +168,18 @@ def _rows(cases: list[dict[str, Any]], results: dict[str, Figures]) -> Iterator[
             by_seed, (label, decimals) = results[case["name"]][target.figure], MEASURES[target.figure]
             world = ["", ""] if index else [case["name"], str(len(by_seed))]
             if None in by_seed:
-                yield [*world, label, target.wording(), "not measured", ""]
+                yield [*world, label, target.wording(), NOT_MEASURED, ""]
                 continue
-            verdict = ("yes" if target.met(by_seed) else "**no**") if target.wording() else ""
-            yield [*world, label, target.wording(), _summary(by_seed, decimals), verdict]
+            met = verdict(target.met(by_seed)) if target.wording() else ""
+            yield [*world, label, target.wording(), summary(by_seed, decimals), met]
 
 
-def _summary(by_seed: Any, decimals: int) -> str:
+def verdict(met: bool) -> str:
+    return "yes" if met else "**no**"
+
+
+def summary(by_seed: Any, decimals: int) -> str:
+    """Return the mean over seeds, with the range in brackets."""
     values = np.array(by_seed, float).reshape(len(by_seed), -1)
     means = " / ".join(f"{mean:z,.{decimals}f}" for mean in values.mean(axis=0))
     if np.array(by_seed).dtype.kind == "i":

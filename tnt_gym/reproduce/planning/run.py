@@ -1,13 +1,13 @@
 """`tnt-gym reproduce planning`: the planner against policies that know the world, and against Stable-Baselines3."""
 
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from tnt_gym.experiments.pages import save_figure, save_text
 from tnt_gym.experiments.results import load_results, plain, save_results, versions
 from tnt_gym.experiments.trials import run_trials
+from tnt_gym.reproduce.checks import check_baselines, check_saved
 from tnt_gym.reproduce.planning.report import curves_figure, report
 from tnt_gym.reproduce.planning.trials import (
     Baseline,
@@ -55,15 +55,14 @@ def reproduce(out: Path, *, quick: bool, scheduler: str | None, jobs: int, keep_
     The baselines take most of the time and use nothing of ours but the env. With `keep_baselines`, those in the saved
     results whose settings are still the same are not run again.
     """
-    if not (find_spec("stable_baselines3") and find_spec("sb3_contrib")):
-        raise ValueError('the baselines need the sb3 extra: run pip install ".[sb3]" in a clone of tnt-gym')
+    check_baselines()
     seeds, worlds = SEEDS, WORLDS
     if quick:
         seeds, worlds = SEEDS[:1], {key: replace(world, steps=600, episodes=4) for key, world in WORLDS.items()}
         worlds |= {key: replace(worlds[key], settings={"max_steps": 40}) for key in _ROLLOUTS}
     trials = list_trials(worlds, seeds, quick)
-    if keep_baselines and not (out / "planning.json").exists():
-        raise ValueError(f"there are no saved baselines to keep: {out / 'planning.json'} does not exist")
+    if keep_baselines:
+        check_saved(out / "planning.json", "baselines")
     saved = load_results(out / "planning.json")["results"]["curves"] if keep_baselines else []
     check_writable(out / "planning.json", out / "planning.md", out / "planning.png")
     wanted = [(agent, plain(trial)) for _, agent, trial in trials]

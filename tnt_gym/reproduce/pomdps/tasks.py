@@ -106,14 +106,14 @@ def _files(folder: Path) -> list[Task]:
     tasks = []
     for path, model in read_models(folder).items():
         assert model.discount is not None
-        task = Task(path.stem, "small files", "POMDP-v0", discount=model.discount, settings=(("max_steps", CUT),))
+        task = Task(path.stem, "small-files", "POMDP-v0", discount=model.discount, settings=(("max_steps", CUT),))
         task = replace(task, model=model, digest=sha256(path.read_bytes()).hexdigest()[:16])
         if model.n_states <= SMALL:
             tasks.append(replace(task, targets=_SMALL_TARGETS, raced=True))
         elif model.n_states <= LARGE:
             least = _LARGE_TARGETS.get((path.stem, model.n_states))
             targets = () if least is None else (Target("return", least=least),)
-            tasks.append(replace(task, group="larger files", steps=500_000, targets=targets, n_seeds=FEW_SEEDS))
+            tasks.append(replace(task, group="larger-files", steps=500_000, targets=targets, n_seeds=FEW_SEEDS))
     return tasks
 
 
