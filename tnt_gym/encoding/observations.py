@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
+from math import prod
 from operator import index
 from typing import Any, TypeGuard
 
@@ -48,6 +49,8 @@ class ObservationCodec:
 
         self.n_numbers = sum(group.width for group in self._numbers)
         self.symbol_sizes: IntArray = np.array([size for coder in self._symbols for size in coder.sizes], np.int64)
+        self.n_combinations = int(space.n) if isinstance(space, spaces.Discrete) else prod(self.symbol_sizes.tolist())
+        """Of an observation's symbols."""
         self.width = self.n_numbers + len(self.symbol_sizes)
         self.spread_width = self.n_numbers + int(self.symbol_sizes.sum())
         self.flat_size = sum(_flat_size(part) for part in parts)

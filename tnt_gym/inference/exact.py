@@ -4,16 +4,17 @@ from functools import cached_property
 
 import numpy as np
 
-from tnt_gym.arrays import BoolArray, FloatArray, IntArray
+from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.inference.network import NODE, Grid, Network
 from tnt_gym.inference.recordings import Passes
 from tnt_gym.model.dynamics import Outcomes
 from tnt_gym.model.emissions import gaussian, symbols
 from tnt_gym.model.emissions.categorical import CategoricalTable
+from tnt_gym.model.emissions.frequencies import FrequencyTable
 from tnt_gym.model.emissions.tables import Emissions
 from tnt_gym.model.pomdp import POMDP
 from tnt_gym.model.steps import Steps
-from tnt_gym.model.transitions import known_transitions
+from tnt_gym.model.transitions import MISMATCH, known_transitions
 
 _ANY = -1
 """In place of a reward's index or of an ending: it is not known."""
@@ -30,6 +31,7 @@ class ExactFilter:
         self._pomdp = pomdp
         self._outcomes = [pomdp.outcomes_by_code(code) for code in range(pomdp.actions.n)]
         self._rewards = np.unique(_rounded(np.concatenate([each.rewards for each in self._outcomes])))
+        self._bounds = self._rewards[:-1] if pomdp.reward_bounds is None else pomdp.reward_bounds
 
     @cached_property
     def _plain(self) -> Passes:
@@ -42,19 +44,18 @@ class ExactFilter:
     def prepare(self, steps: Steps) -> tuple[Passes, Steps]:
         """Return the passes for a recording, and its steps with the actions that those take."""
         linked = np.flatnonzero(steps.actions >= 0)
-        if not (self._pomdp.exact_outcomes and len(linked)) or (steps.rewards is None and steps.terminated is None):
+        evident = self._pomdp.exact_outcomes or self._pomdp.reward_bounds is not None
+        if not (evident and len(linked)) or (steps.rewards is None and steps.terminated is None):
             return self._plain, steps
         cases = np.full((3, len(linked)), _ANY)
         cases[0] = steps.actions[linked]
         if steps.rewards is not None:
-            seen = _rounded(steps.rewards[linked])
-            places = np.minimum(np.searchsorted(self._rewards, seen), len(self._rewards) - 1)
-            if len(odd := np.flatnonzero(self._rewards[places] != seen)):
+            cases[1] = np.searchsorted(self._bounds, seen := _rounded(steps.rewards[linked]))
+            if self._pomdp.exact_outcomes and len(odd := np.flatnonzero(self._rewards[cases[1]] != seen)):
                 raise ValueError(f"the model never gives the reward {seen[odd[0]]:g} of step {linked[odd[0]] - 1}")
-            cases[1] = places
         if steps.terminated is not None:
             cases[2] = steps.terminated[linked]
-        shape = len(self._outcomes), len(self._rewards) + 1, 3
+        shape = len(self._outcomes), len(self._bounds) + 2, 3
         keys, codes = np.unique(np.ravel_multi_index(tuple(cases - [[0], [_ANY], [_ANY]]), shape), return_inverse=True)
         actions = steps.actions.copy()
         actions[linked] = codes
@@ -68,8 +69,8 @@ class ExactFilter:
         matrices = []
         for action, reward, ending in cases:
             each = self._outcomes[action]
-            kept = self._agreeing(each, reward, ending)
-            matrices.append(each.select(kept).matrix(n))
+            weights = self._agreement(each, reward, ending)
+            matrices.append(each._replace(probabilities=weights * each.probabilities).select(weights > 0).matrix(n))
         return Network(
             n_slots=n,
             n_live=n,
@@ -82,11 +83,12 @@ class ExactFilter:
             nodes=nodes,
         )
 
-    def _agreeing(self, outcomes: Outcomes, reward: int, ending: int) -> BoolArray:
-        kept = ~self._pomdp.terminal[outcomes.states]
-        if reward != _ANY:
-            kept &= _rounded(outcomes.rewards) == self._rewards[reward]
-        return kept if ending == _ANY else kept & (outcomes.terminated == ending)
+    def _agreement(self, outcomes: Outcomes, reward: int, ending: int) -> FloatArray:
+        """Return the weight that a recorded class of reward and an ending leave to each outcome."""
+        agreeing = (reward == _ANY) | (np.searchsorted(self._bounds, _rounded(outcomes.rewards)) == reward)
+        agreeing &= (ending == _ANY) | (outcomes.terminated == ending)
+        least = 0.0 if self._pomdp.reward_bounds is None else MISMATCH
+        return np.where(agreeing, 1.0, least) * ~self._pomdp.terminal[outcomes.states]
 
     def _emissions(self, actions: IntArray) -> Emissions:
         pomdp, blocks = self._pomdp, self._pomdp.blocks
@@ -100,6 +102,7 @@ class ExactFilter:
                 if "categorical" in blocks
                 else CategoricalTable()
             ),
+            frequencies=FrequencyTable(),
             offsets=np.zeros(pomdp.n_states, np.float32),
         )
 

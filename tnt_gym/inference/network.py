@@ -64,6 +64,8 @@ class Gibbs(Struct):
 
     tempering: float
     """A chance of a leap that is granted whatever the counts say."""
+    outcome: int
+    """The number of the step's reward and ending, if they are evidence."""
     leaving_out: bool
     source: int
     slot: int

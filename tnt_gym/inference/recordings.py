@@ -134,7 +134,7 @@ def _revise(net: Network, scratch: Scratch, belief: Any, action: int, later: Any
         ratios[later[k].slot] += candidates[k].weight
         leaps += candidates[k].weight
     for k in range(len(belief)):
-        known, _, unseen = expect(net.transitions, belief[k].slot, action, ratios, 0.0)
+        known, _, unseen = expect(net.transitions, belief[k].slot, action, 0, ratios, 0.0)
         candidates[k].weight = belief[k].weight * (known + leaps * (scratch.leap if net.exact else unseen * each))
         total += candidates[k].weight
     for k in range(len(belief) if total > 0.0 else 0):  # nothing is learned from a step that was impossible

@@ -18,7 +18,7 @@ from tnt_gym.inference.network import Network, Scratch
 from tnt_gym.model.emissions.symbols import IMPOSSIBLE
 from tnt_gym.model.emissions.tables import nll_at
 from tnt_gym.model.steps import START
-from tnt_gym.model.transitions import Transitions, row_of, weights_of
+from tnt_gym.model.transitions import Transitions, agreeing, row_of, weights_of
 
 FLOOR, EXACT_FLOOR = 1e-3, 1e-16
 """A state with a smaller share leaves the belief."""
@@ -57,7 +57,7 @@ def filter_step(net: Network, scratch: Scratch, belief: Any, action: int, precis
 @inline
 def _spread(table: Transitions, scratch: Scratch, row: Any, weight: float, n_reached: int) -> int:
     for place in range(np.uint64(row.first), np.uint64(row.first + row.size)):
-        target, mass = table.edges[place].target, weight * table.edges[place].count
+        target, mass = table.edges[place].target, weight * agreeing(table.edges[place], scratch.gibbs.outcome)
         before = scratch.mass[np.uint64(target)]
         scratch.mass[np.uint64(target)] = before + mass
         scratch.candidates[np.uint64(n_reached)].slot = target

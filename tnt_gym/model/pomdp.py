@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from gymnasium import Space, spaces
+from gymnasium import Space
 from scipy.sparse import csr_array
 
 from tnt_gym.arrays import FloatArray, IntArray
@@ -46,8 +45,10 @@ class POMDP(StateModel):
         leap: The chance of a jump to any state, in place of an outcome.
         ids: The node id of each state. By default its index.
         terminal: Flags the states that are entered only as an episode ends. The filter never leaves one.
-        exact_outcomes: Whether the rewards and endings of a recording are evidence of the state. They are not if an
+        exact_outcomes: Whether a recorded reward and ending rule all other outcomes out. They do not if an
             outcome holds only a mean reward.
+        reward_bounds: If outcomes are not exact, increasing bounds between classes of rewards make them evidence all the
+            same. An outcome that differs from the recorded one in its class or its ending is then all but ruled out.
         names: Distinct strings for any of "states", "actions" (by code) and "observations" (if they are all symbols).
 
     Attributes:
@@ -67,6 +68,7 @@ class POMDP(StateModel):
         ids: Any = None,
         terminal: Any = None,
         exact_outcomes: bool = True,
+        reward_bounds: Any = None,
         names: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         super().__init__(observation_space, action_space)
@@ -78,6 +80,11 @@ class POMDP(StateModel):
         self.terminal = frozen("terminal", np.zeros(n, bool) if terminal is None else terminal, bool, (n,))
         self.discount = None if discount is None else real_number("discount", discount, 0, 1)
         self.leap, self.exact_outcomes = real_number("leap", leap, 0, 1 - ROUNDING), bool(exact_outcomes)
+        self.reward_bounds: FloatArray | None = None
+        if reward_bounds is not None:
+            self.reward_bounds = frozen("reward_bounds", reward_bounds, np.float64, (None,))
+            if self.exact_outcomes or (np.diff(self.reward_bounds) <= 0).any():
+                raise ValueError("reward_bounds must increase, and are only for outcomes that are not exact")
         if len(outcomes) != self.actions.n:
             raise ValueError(f"there are {self.actions.n} actions, and outcomes for {len(outcomes)}")
         self._outcomes = tuple(_checked(Outcomes(*each), n, code) for code, each in enumerate(outcomes))
@@ -100,7 +107,9 @@ class POMDP(StateModel):
         `read` gives the same process back. Where the format cannot say something, the file has extra states for other
         programs: absorbing ones for endings, and one opening step if the first observation tells start states apart.
         """
-        process = flattened(self.start, self._outcomes, self.leap, self._blocks, self._n_symbols(), self.exact_outcomes)
+        process = flattened(
+            self.start, self._outcomes, self.leap, self._blocks, self.observations.n_combinations, self.exact_outcomes
+        )
         writer.write(path, process, self.discount, self._names)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -217,17 +226,10 @@ class POMDP(StateModel):
             )
         return dict(emissions)
 
-    def _n_symbols(self) -> int:
-        """Count the combinations of an observation's symbols."""
-        space = self.observation_space
-        return (
-            int(space.n) if isinstance(space, spaces.Discrete) else math.prod(self.observations.symbol_sizes.tolist())
-        )
-
     def _checked_names(self, names: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, ...]]:
         counts = {"states": self.n_states, "actions": self.actions.n}
         if "gaussian" not in self._blocks:
-            counts["observations"] = self._n_symbols()
+            counts["observations"] = self.observations.n_combinations
         if not isinstance(names, Mapping) or not names.keys() <= counts.keys():
             raise ValueError(f"names must be a mapping whose keys are among {list(counts)}")
         for kind, given in names.items():
@@ -244,6 +246,8 @@ class POMDP(StateModel):
             **{f"outcomes/{name}": np.concatenate(column) for name, column in columns},
             **{f"{name}/{key}": value for name, block in self._blocks.items() for key, value in block.arrays().items()},
         }
+        if self.reward_bounds is not None:
+            arrays["reward_bounds"] = self.reward_bounds
         names = {kind: list(each) for kind, each in self._names.items()}
         return {**{name: getattr(self, name) for name in _SETTINGS}, "names": names}, arrays
 
@@ -261,6 +265,7 @@ class POMDP(StateModel):
                 name: kind.from_arrays(part) for name, kind in BLOCKS.items() if (part := part_of(arrays, name))
             },
             **{name: arrays[name] for name in ("start", "ids", "terminal")},
+            reward_bounds=arrays.get("reward_bounds"),
             **{name: settings[name] for name in (*_SETTINGS, "names") if name in settings},
         )
 

@@ -3,6 +3,9 @@
 It mixes three: the frequencies in the row (i, action); certainty of that row's usual target; and Q(j | i), the
 frequencies under all actions. The last two are how an action that sometimes slips is known from few visits. One
 pseudo-count moves a short row towards Q, and another gives Q a small chance of a *leap* along an edge never seen.
+
+Where rewards and endings are evidence, steps with different *outcomes* (a class of reward, and the ending) take
+different edges to the same target, and the estimate is of P(j, outcome | i, action).
 """
 
 from collections.abc import Sequence
@@ -17,7 +20,10 @@ from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import FloatArray, IntArray, extended, int64
 
 ROW = np.dtype([("first", "i4"), ("size", "i4"), ("room", "i4"), ("usual", "i4"), ("total", "f8")], align=True)
-EDGE = np.dtype([("target", "i8"), ("count", "f8"), ("reward", "f8"), ("ended", "f8")], align=True)
+EDGE = np.dtype([("target", "i4"), ("outcome", "i4"), ("count", "f8"), ("reward", "f8"), ("ended", "f8")], align=True)
+MISMATCH = 1e-4
+"""The weight left to an edge whose outcome is not the one seen. So under other rewards, observations still decide."""
+MAX_BOUNDS = 64
 CERTAINTY = 1e30
 """A known probability is a frequency among this many counts, which leaves the pseudo-counts no weight."""
 
@@ -30,10 +36,40 @@ class Transitions(Struct):
     usual_share: float
     pooled_share: float
     """The weights of the mixture's second and third parts."""
+    has_outcomes: bool
+    reward_bounds: FloatArray = array(np.float64)
+    """Between the classes of rewards, in order."""
     rows: Any = array(ROW)
     """One for each slot and action, and after a slot's actions one more that pools them."""
     edges: Any = array(EDGE)
     """Those of a row lie together, sorted by target. Their rewards and endings are sums."""
+
+    def use_outcomes(self, reward_bounds: FloatArray | None) -> None:
+        """Tell outcomes apart by these bounds, or not at all. The edges must be set again."""
+        self.has_outcomes = reward_bounds is not None
+        self.reward_bounds = np.array(() if reward_bounds is None else reward_bounds, np.float64)
+        self.usual_share = self.pooled_share = 0.0
+
+
+def outcome_classes(reward_bounds: FloatArray, rewards: FloatArray, ended: Any) -> IntArray:
+    """Number outcomes from 1, as `outcome_of` does."""
+    return 1 + 2 * np.searchsorted(reward_bounds, rewards) + ended
+
+
+@inline
+def outcome_of(table: Transitions, reward: float, ended: bool) -> int:
+    """Return the number of an outcome, or 0 if outcomes are no evidence."""
+    outcome = table.has_outcomes * (1 + ended)
+    for bound in range(len(table.reward_bounds)):
+        outcome += 2 * (reward > table.reward_bounds[bound])
+    return outcome
+
+
+@inline
+def agreeing(edge: Any, outcome: int) -> float:
+    """Return an edge's count, as far as it agrees with an outcome, which is 0 if it is not known."""
+    count: float = edge.count
+    return count * MISMATCH if outcome and edge.outcome != outcome else count
 
 
 def known_transitions(matrices: Sequence[csr_array]) -> Transitions:
@@ -84,31 +120,39 @@ def weights_of(table: Transitions, slot: int, action: int, held_out: float) -> t
 
 
 @inline
-def _row_dot(table: Transitions, row: Any, values: FloatArray) -> float:
+def _row_dot(table: Transitions, row: Any, values: FloatArray, outcome: int) -> float:
     total = 0.0
     for place in range(np.uint64(row.first), np.uint64(row.first + row.size)):
-        total += table.edges[place].count * values[np.uint64(table.edges[place].target)]
+        total += agreeing(table.edges[place], outcome) * values[np.uint64(table.edges[place].target)]
     return total
 
 
 @inline
 def expect(
-    table: Transitions, slot: int, action: int, values: FloatArray, held_out: float
+    table: Transitions, slot: int, action: int, outcome: int, values: FloatArray, held_out: float
 ) -> tuple[float, float, float]:
     """Return Σⱼ P(j | slot, action) · values[j] over known edges, the weight of one count in it, and that of a leap."""
     own, usual, pooled = weights_of(table, slot, action, held_out)
     row = row_of(table, slot, action)
-    known = own * _row_dot(table, row, values) + usual * values[row.usual]
-    return known + pooled * _row_dot(table, row_of(table, slot, table.n_actions), values), own + pooled, pooled
+    known = own * _row_dot(table, row, values, outcome) + usual * values[row.usual]
+    return known + pooled * _row_dot(table, row_of(table, slot, table.n_actions), values, outcome), own + pooled, pooled
+
+
+@inline
+def place_of(table: Transitions, row: Any, target: int, outcome: int) -> int:
+    """Return the place of an edge of a row, or where it would go."""
+    edges, place, end = table.edges, int64(row.first), row.first + row.size
+    while place < end and (int64(edges[place].target) << 32) + edges[place].outcome < (target << 32) + outcome:
+        place += 1
+    return place
 
 
 @subroutine
 def _add_to_row(table: Transitions, row: Any, target: int, count: float, reward: float, ended: float) -> bool:
     """Add to one edge of a row. Return False if there was nothing to take away from."""
-    edges, place, end = table.edges, int64(row.first), row.first + row.size
-    while place < end and edges[place].target < target:
-        place += 1
-    if place == end or edges[place].target != target:
+    outcome = outcome_of(table, reward / count, ended / count > 0.5) if table.has_outcomes else 0
+    edges, place, end = table.edges, place_of(table, row, target, outcome), row.first + row.size
+    if place == end or edges[place].target != target or edges[place].outcome != outcome:
         if count <= 0.0:
             return False
         if row.size == row.room:
@@ -121,7 +165,7 @@ def _add_to_row(table: Transitions, row: Any, target: int, count: float, reward:
             edges[later] = edges[later - 1]
         row.size += 1
         edge = edges[place]
-        edge.target, edge.count, edge.reward, edge.ended = target, 0.0, 0.0, 0.0
+        edge.target, edge.outcome, edge.count, edge.reward, edge.ended = target, outcome, 0.0, 0.0, 0.0
     edge = edges[place]
     count = max(count, -edge.count)
     edge.count += count

@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 from tnt_gym.storage.files import atomic_write
 from tnt_gym.storage.migrations import MIGRATIONS
 
-FORMAT = 2
+FORMAT = 3
 
 _MAGIC = "tnt-gym"
 _HEADER = "header"

@@ -89,5 +89,24 @@ def _free_unvisited(arrays: dict[str, Any]) -> None:
 
 _SHOWN = ("model/gaussian/sums", "model/symbols/own")
 
-MIGRATIONS: dict[int, Callable[[str, dict[str, Any], dict[str, Any]], Content]] = {1: _from_1}
+
+def _from_2(kind: str, meta: dict[str, Any], arrays: dict[str, Any]) -> Content:
+    """Format 3 may hold classes of rewards and frequencies of symbols. A search by clones that was under way ends."""
+    if kind == "GrowingTNT" and "search/version" in arrays:
+        old = {name: arrays.pop(name) for name in list(arrays) if name.startswith(_SEARCH_BY_CLONES)}
+        vouched = old.get("search/clones_vouched", np.zeros(0, np.int64))
+        search = {
+            "next_round": 2048,
+            "last_round": 0,
+            "promising": False,
+            "hidden": len(vouched) > 0,
+            "vouched": vouched,
+        }
+        arrays |= {f"search/proposals/{name}": np.asarray(value) for name, value in search.items()}
+    return meta, arrays
+
+
+_SEARCH_BY_CLONES = ("search/clones_", "search/round_", "search/proposal_")
+
+MIGRATIONS: dict[int, Callable[[str, dict[str, Any], dict[str, Any]], Content]] = {1: _from_1, 2: _from_2}
 """By the format that each reads."""

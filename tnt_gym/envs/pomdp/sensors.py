@@ -24,7 +24,9 @@ from tnt_gym.model.pomdp import POMDP
 
 
 def sensor_of(model: POMDP) -> "SymbolSensor | RowSensor":
-    return SymbolSensor(model) if "categorical" in model.blocks else RowSensor(model)
+    if "categorical" not in model.blocks:
+        return RowSensor(model)
+    return SymbolSensor(model) if isinstance(model.observation_space, spaces.Discrete) else CombinationSensor(model)
 
 
 @struct
@@ -57,20 +59,19 @@ class SymbolSensor:
 
     def __init__(self, model: POMDP) -> None:
         matrices, space = model.blocks["categorical"].probabilities, model.observation_space
-        assert isinstance(space, spaces.Discrete)
-        stacked = vstack(matrices, format="csr")
+        stacked, first = vstack(matrices, format="csr"), int(space.start) if isinstance(space, spaces.Discrete) else 0
         self._table = _Symbols(
             stride=model.n_states * (len(matrices) > 1),
             at_start=model.n_states * (len(matrices) - 1),
             lottery=Lottery.of(stacked.indptr, stacked.data),
-            symbols=stacked.indices.astype(np.int64) + int(space.start),
+            symbols=stacked.indices.astype(np.int64) + first,
         )
         self._dtype = space.dtype
 
     def draws(self, dice: Dice, n: int) -> FloatArray:
         return dice.uniform(n)
 
-    def observe(self, state: int, cause: int, u: float) -> int:
+    def observe(self, state: int, cause: int, u: float) -> Any:
         return _one_symbol()(self._table, state, cause, u)
 
     def read_all(self, states: IntArray, causes: IntArray, dice: Dice) -> IntArray:
@@ -81,6 +82,22 @@ class SymbolSensor:
     def observed(self, readings: NDArray[Any]) -> Any:
         """Return readings as Gymnasium's batch of observations."""
         return readings.astype(self._dtype, copy=False)
+
+
+class CombinationSensor(SymbolSensor):
+    """For a `Categorical` over the combinations of several symbols."""
+
+    def __init__(self, model: POMDP) -> None:
+        super().__init__(model)
+        self._codec, self._space = model.observations, deepcopy(model.observation_space)
+        self._batch_space = batch_space(self._space, 1)
+
+    def observe(self, state: int, cause: int, u: float) -> Any:
+        return next(iterate(self._batch_space, self.observed(np.array([super().observe(state, cause, u)]))))
+
+    def observed(self, readings: NDArray[Any]) -> Any:
+        rows = np.column_stack(np.unravel_index(readings, self._codec.symbol_sizes.tolist())).astype(np.float64)
+        return _inside(self._space, self._codec.values_of(rows), len(readings))
 
 
 @struct

@@ -8,8 +8,9 @@ from tnt_gym.arrays import FloatArray, int64
 from tnt_gym.learners.growing.replay import label_after, label_before, row_at, step_at
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
+from tnt_gym.model.emissions import frequencies
 from tnt_gym.model.emissions.gaussian import centre_of, place, whiten
-from tnt_gym.model.emissions.symbols import IMPOSSIBLE
+from tnt_gym.model.emissions.symbols import IMPOSSIBLE, whole_symbol
 from tnt_gym.model.steps import START
 from tnt_gym.model.transitions import Transitions, add_transition, row_of
 
@@ -62,6 +63,9 @@ def relabel(sampler: Sampler, time: int, new_slot: int) -> None:
                 net.starts += sign
             for feature in range(sampler.sums.shape[1]):
                 sampler.sums[slot, feature] += sign * row[feature]
+            if net.emissions.frequencies.in_use:
+                symbol = whole_symbol(net.emissions.symbols, row)
+                frequencies.count(net.emissions.frequencies, slot, symbol, int64(step.action), sign)
             refresh_emission(sampler, slot)
         slot, sign = new_slot, 1.0
     step.slot = new_slot

@@ -5,6 +5,7 @@ fits, so that the sampler can leave a wrong labelling.
 """
 
 import math
+from typing import Any
 
 from tnt_gym._compiled.kernels import COMPACT, FAST, kernel
 from tnt_gym._compiled.subroutines import inline, subroutine
@@ -18,7 +19,7 @@ from tnt_gym.learners.growing.replay import label_after, label_before, oldest, p
 from tnt_gym.learners.growing.sampler import Sampler, uniform
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions.tables import to_point
-from tnt_gym.model.transitions import expect
+from tnt_gym.model.transitions import expect, outcome_of
 
 _DONE, _CLUTTERED, _CRAMPED = range(3)
 """Why `_sample` stopped: its work is done, many unvisited nodes should be dropped, or it needs longer arrays."""
@@ -39,9 +40,10 @@ def label(sampler: Sampler, limit: float) -> int:
 
 
 @inline
-def leave_out(sampler: Sampler, source: int, slot: int) -> None:
-    """Have the next filter step leave out the transition from `source` to `slot`, if neither is -1."""
-    gibbs = sampler.scratch.gibbs
+def leave_out(sampler: Sampler, source: int, step: Any) -> None:
+    """Have the next filter step weigh the outcome of `step`, and leave out its transition from `source`, if any."""
+    gibbs, slot = sampler.scratch.gibbs, int64(step.slot)
+    gibbs.outcome = outcome_of(sampler.net.transitions, step.reward, step.ended)
     gibbs.leaving_out, gibbs.source, gibbs.slot = slot >= 0, source, slot
 
 
@@ -60,13 +62,13 @@ def filter_stretch(sampler: Sampler, length: int, before: int, grow: bool) -> fl
     )
     gibbs, table, evidence, nll, doubt = scratch.gibbs, net.emissions.gaussian, 1.0, 0.0, 0.0
     trellis.beliefs[0, 0].slot, trellis.beliefs[0, 0].weight, trellis.sizes[0] = before, 1.0, before >= 0
-    before = label_before(replay, trellis.times[1]) if length else -1
+    before, counted = label_before(replay, trellis.times[1]) if length else -1, net.emissions.frequencies.in_use
     for n in range(1, length + 1):
         step = step_at(replay, trellis.times[n])
         action, slot = int64(step.action), int64(step.slot)
         to_point(net.emissions, row_at(replay, trellis.times[n]), action, scratch.point)
-        leave_out(sampler, before, slot)
-        gibbs.replacing = slot >= 0 and net.nodes[slot].visits <= SETTINGS.held_out_visits
+        leave_out(sampler, before, step)
+        gibbs.replacing = slot >= 0 and (counted or net.nodes[slot].visits <= SETTINGS.held_out_visits)
         gibbs.nll = held_out_nll(sampler, slot, True) if gibbs.replacing else 0.0
         tempered = grow and action >= 0 and search.separating > 0 and uniform(search) < SETTINGS.tempered_share
         gibbs.tempering, scratch.effort = search.tempering if tempered else 0.0, 0.0
@@ -92,10 +94,11 @@ def _draw_stretch(sampler: Sampler, length: int) -> None:
         if size > 1:
             if after >= 0 and step.ahead:
                 following, total, chosen[after] = step_at(replay, time + step.ahead), 0.0, 1.0
+                outcome = outcome_of(sampler.net.transitions, following.reward, following.ended)
                 for k in range(size):
                     held = 1.0 if belief[k].slot == step.slot and following.slot >= 0 else 0.0
                     known, one_count, unseen = expect(
-                        sampler.net.transitions, belief[k].slot, int64(following.action), chosen, held
+                        sampler.net.transitions, belief[k].slot, int64(following.action), outcome, chosen, held
                     )
                     leap = unseen * each + (trellis.boosts[n + 1] if n < length else 0.0)
                     belief[k].weight *= max(known - (held * one_count if after == following.slot else 0.0), 0.0) + leap

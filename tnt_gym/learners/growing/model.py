@@ -81,6 +81,11 @@ class GrowingTNT(Learner):
         return self._sampler.is_continuous
 
     @property
+    def hides_states(self) -> bool:
+        """Whether proposals have found that the past tells more about what comes next than the latest observation."""
+        return self.trainer.proposals.hidden
+
+    @property
     def steps_learned(self) -> int:
         """The number of steps that the map reflects. The latest few wait for a full block."""
         return self._sampler.replay.labelled
@@ -96,12 +101,12 @@ class GrowingTNT(Learner):
     @held
     def experience(self) -> Experience:
         """Return the counts behind `transitions`. They follow every merge and split."""
-        return Experience._make(column.copy() for column in self._estimate().seen)
+        return Experience._make(column.copy() for column in self._estimate().experience)
 
     @held
     def snapshot(self) -> POMDP:
         self._learned()
-        estimate = self._estimate()
+        estimate, table = self._estimate(), self._sampler.net.transitions
         return POMDP(
             self.observation_space,
             self.action_space,
@@ -112,6 +117,7 @@ class GrowingTNT(Learner):
             ids=estimate.ids,
             terminal=estimate.terminal,
             exact_outcomes=False,
+            reward_bounds=table.reward_bounds if table.has_outcomes else None,
         )
 
     @held
@@ -133,16 +139,27 @@ class GrowingTNT(Learner):
         self.trainer.fit(steps)
 
     def _filter(self, steps: Steps) -> IntArray:
+        if self._weighs_outcomes(steps):
+            return self.snapshot()._filter(steps)
         return self._guard.read(self._learned().filter, steps)
 
     def _smooth(self, steps: Steps) -> IntArray:
+        if self._weighs_outcomes(steps):
+            return self.snapshot()._smooth(steps)
         return self._guard.read(self._learned().smooth, steps)
 
     def _beliefs(self, steps: Steps, hindsight: bool) -> csr_array:
+        if self._weighs_outcomes(steps):
+            beliefs = self.snapshot()._beliefs(steps, hindsight)
+            beliefs.resize((len(steps.rows), max(self.n_ids, beliefs.shape[1])))
+            return beliefs
         return self._guard.read(lambda: self._learned().beliefs(steps, self.n_ids, hindsight))
 
     def _score(self, steps: Steps) -> float:
         return self.snapshot()._score(steps)
+
+    def _weighs_outcomes(self, steps: Steps) -> bool:
+        return self._sampler.net.transitions.has_outcomes and not (steps.rewards is None and steps.terminated is None)
 
     def _learned(self) -> Passes:
         if not self._sampler.net.n_live:

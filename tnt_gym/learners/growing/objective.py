@@ -12,8 +12,8 @@ from tnt_gym._compiled.kernels import FAST
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
-from tnt_gym.model.emissions import symbols
 from tnt_gym.model.emissions.gaussian import squared_distance
+from tnt_gym.model.emissions.tables import symbol_nll
 
 
 @inline
@@ -43,4 +43,4 @@ def held_out_nll(sampler: Sampler, slot: int, own: bool) -> float:
         widening = 1.0 + 1.0 / (visits - own)
         distance = squared_distance(emissions.gaussian, np.uint64(slot), point.coordinates)
         nll = 0.5 * (distance * (widening if own else 1.0 / widening) + emissions.gaussian.n_axes * math.log(widening))
-    return nll + symbols.nll(emissions.symbols, np.uint64(slot), point.symbols)
+    return nll + symbol_nll(emissions, np.uint64(slot), point, 1.0 * own)

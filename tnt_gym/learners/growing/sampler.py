@@ -15,6 +15,7 @@ from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model import transitions
 from tnt_gym.model.emissions import gaussian, symbols, tables
 from tnt_gym.model.emissions.categorical import CategoricalTable
+from tnt_gym.model.emissions.frequencies import FrequencyTable
 
 STATUS = np.dtype(
     [
@@ -127,6 +128,7 @@ def new_sampler(n_actions: int, n_numbers: int, symbol_sizes: IntArray, seed: in
         gaussian=gaussian.empty_table(n_numbers, min(n_numbers, SETTINGS.max_axes)),
         symbols=symbols.empty_table(symbol_sizes),
         categorical=CategoricalTable(),
+        frequencies=FrequencyTable(),
     )
     net = Network(
         start_pseudocount=1.0,

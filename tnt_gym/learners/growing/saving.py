@@ -9,17 +9,20 @@ from typing import Any
 
 import numpy as np
 
+from tnt_gym.arrays import extended
 from tnt_gym.inference.index import rebuild_grid
 from tnt_gym.learners.base import MAX_NODES
 from tnt_gym.learners.growing.counts import refresh_emissions
-from tnt_gym.learners.growing.moves.clones.saving import load_search, search_to_arrays
 from tnt_gym.learners.growing.noise.estimates import fit_background, novel_nll, spacing
+from tnt_gym.learners.growing.proposals.reading import n_symbols
+from tnt_gym.learners.growing.proposals.saving import load_proposals, proposals_to_arrays
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.schedule import Progress
 from tnt_gym.learners.growing.settings import SEARCH_VERSION
 from tnt_gym.learners.growing.training import Trainer
-from tnt_gym.model.emissions import gaussian, symbols
+from tnt_gym.model.emissions import frequencies, gaussian, symbols
 from tnt_gym.model.steps import MAX_NUMBER, SKIP, UNLINKED
+from tnt_gym.model.transitions import MAX_BOUNDS
 from tnt_gym.storage.archive import part_of, take
 
 HUGE = 2**53
@@ -57,7 +60,7 @@ def to_arrays(trainer: Trainer) -> dict[str, Any]:
             **{name: getattr(replay, name) for name in _CURSOR},
             "sweeps": steps["sweep"],
             **asdict(trainer.progress),
-            **search_to_arrays(trainer.clones),
+            **proposals_to_arrays(trainer.proposals),
         },
     }
     return {f"{part}/{name}": np.array(value) for part, arrays in parts.items() for name, value in arrays.items()}
@@ -75,6 +78,11 @@ def _model_arrays(sampler: Sampler) -> dict[str, Any]:
         "transitions/amounts": amounts,
         "transitions/shares": (net.transitions.usual_share, net.transitions.pooled_share),
     }
+    if net.transitions.has_outcomes:
+        arrays["transitions/reward_bounds"] = net.transitions.reward_bounds
+    if tables.frequencies.in_use:
+        arrays["frequencies/counts"] = tables.frequencies.counts[: net.n_slots, :, :-1]
+        arrays["frequencies/floor"] = tables.frequencies.floor
     if tables.gaussian.n_numbers:
         names = ("gaussian/origin", "gaussian/axes", "background/mean", "background/axes")
         arrays |= dict(zip(names, gaussian.axes_of(tables.gaussian), strict=True))
@@ -102,7 +110,7 @@ def load_arrays(trainer: Trainer, arrays: dict[str, Any]) -> None:
     else:
         trainer.progress = Progress(reviewed_at=sampler.replay.labelled, spacing=spacing(sampler))
         sampler.search.novel_nll = novel_nll(sampler, 1.0)
-        trainer.clones.vouch(sampler)
+        trainer.proposals.vouch(sampler)
 
 
 def _require(condition: Any, problem: str) -> None:
@@ -138,6 +146,10 @@ def _load_transitions(sampler: Sampler, arrays: dict[str, Any]) -> None:
     counts = amounts[:, 0]
     _require((counts >= 1) & (counts < HUGE) & (counts == np.floor(counts)), "a count is not whole")
     _require(shares.sum() <= 1.0, "the shares of a mixture exceed 1")
+    if "reward_bounds" in arrays:
+        bounds = take(arrays, "reward_bounds", np.float64, (None,))
+        _require(len(bounds) <= MAX_BOUNDS and (np.diff(bounds) > 0).all(), "its classes of rewards are out of order")
+        net.transitions.use_outcomes(bounds)
     net.transitions.usual_share, net.transitions.pooled_share = shares
     sampler.set_edges(ends, amounts)
 
@@ -149,6 +161,14 @@ def _load_emissions(sampler: Sampler, arrays: dict[str, Any]) -> None:
         _require(own < table.sizes, "a symbol is outside its space")
         symbols.shown(table)[:n_slots] = own
         symbols.set_log_odds(table, take(arrays, "symbols/log_odds", np.float64, table.sizes.shape, 0, 100))
+    if saved := part_of(arrays, "frequencies"):
+        counts = take(saved, "counts", np.float64, (n_slots, None, n_symbols(sampler)), 0, HUGE)
+        _require(
+            counts.size and counts.shape[1] in (1, sampler.net.transitions.n_actions + 1), "frequencies lack a row"
+        )
+        _require(counts[:, -1].sum(axis=1) == sampler.net.nodes["visits"][:n_slots], "frequencies do not match visits")
+        floor = take(saved, "floor", np.float64, (), 1e-30, 1).item()
+        sampler.net.emissions.frequencies = frequencies.table_of(extended(counts, len(sampler.net.nodes)), floor)
     if width := numbers.n_numbers:
         sampler.set_continuous(bool(take(arrays, "gaussian/continuous", np.bool_, ())))
         sampler.sums[:n_slots] = take(arrays, "gaussian/sums", np.float64, (n_slots, width), -1e120, 1e120)
@@ -210,4 +230,4 @@ def _load_search(trainer: Trainer, arrays: dict[str, Any]) -> None:
     fields = asdict(Progress()).items()
     trainer.progress = Progress(**{name: take(arrays, name, type(zero), (), 0, HUGE).item() for name, zero in fields})
     _require(trainer.progress.allowance <= sampler.search.effort + 1e10, "it claims effort that it has not spent")
-    trainer.clones = load_search(arrays, sampler)
+    trainer.proposals = load_proposals(arrays, sampler)

@@ -6,7 +6,7 @@ Work is budgeted in units of effort that the kernels count, never in seconds, so
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tnt_gym.learners.growing.moves.clones.search import CloneSearch
+from tnt_gym.learners.growing.proposals.search import Proposals
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
 
@@ -50,7 +50,7 @@ class Schedule:
 
     sampler: Sampler
     progress: Progress
-    clones: CloneSearch
+    proposals: Proposals
 
     def mature(self) -> bool:
         """Tell whether replay would change few labels: nodes are apart and well visited, or far apart and proven."""
@@ -62,7 +62,7 @@ class Schedule:
 
     def tangled(self) -> bool:
         """Tell whether the map is small, its nodes overlap, and splits still find more. That takes many sweeps."""
-        overlapping = self.progress.spacing < SETTINGS.overlapping and not len(self.clones.vouched)
+        overlapping = self.progress.spacing < SETTINGS.overlapping and not len(self.proposals.vouched)
         return overlapping and self._separating() and self.sampler.net.n_live < SETTINGS.small_map
 
     def aliased(self) -> bool:
@@ -70,7 +70,7 @@ class Schedule:
         return self.progress.spacing < 2 * SETTINGS.coinciding and self._separating()
 
     def temperature(self) -> Temperature:
-        if len(self.clones.vouched):
+        if len(self.proposals.vouched):
             return COLD  # any other would melt the faint differences between adopted clones
         if self.progress.spacing >= SETTINGS.coinciding:
             return NOISY
@@ -87,7 +87,7 @@ class Schedule:
             SETTINGS.young_effort,
         )
         effort = settled + young * SETTINGS.youth / (SETTINGS.youth + now)
-        if self.clones.round:
+        if self.proposals.round:
             return effort
         if self.tangled():
             effort += SETTINGS.tangled_effort * (0.5 + 1.5 * SETTINGS.short_buffer / (SETTINGS.short_buffer + now))

@@ -163,55 +163,55 @@ class Settings:
     change_window: int = 512
     """The latest visits among which a change is sought."""
 
-    # Proposals made of clones
-    first_proposal: int = 49_152
-    """Steps that splits have to themselves. On fewer, a proposal would only learn the buffer by heart."""
+    # Proposals: when, and at what effort
+    first_round: int = 2048
+    calm_growth: int = 4
+    fresh_data: float = 1.5
     puzzling_share: float = 0.85
-    """A first proposal is made if fewer than this share of the transitions take the usual edge of their row."""
-    winning_lead: float = 0.001
-    """The held-out lead per step with which a proposal is adopted, and earns another."""
-    proposal_rest: int = 2048
-    """Steps between an adoption and the next proposal, in which the sampler tidies the labels."""
-    last_proposals: int = 3
-    """The most that `fit` tries after its last step."""
-    vouched_visits: int = 64
-    """An adopted node with these is not merged: it differs by less than the merge test can see."""
+    last_rounds: int = 3
+    round_effort: float = 600.0
+    round_steps: int = 32_768
+    longest_round: float = 3.0
+    clear_gain: float = 10.0
+    clear_lead: float = 0.001
     changed_share: float = 0.1
-    """So many outdated rows for each such node mean that the world has changed, and end that protection."""
-    max_bundles: int = 32
-    max_blocks: int = 1024
-    """The most bundles of clones, and blocks of edges under all actions, which bounds a step at about 200 µs."""
+    max_states: int = 1024
+    max_table: int = 2**20
+    max_frequencies: int = 2048
+    unseen_symbols: float = 0.05
+    reward_classes: int = 16
+    reward_ranges: int = 4
     alike_nll: float = 2.0
     blur_nll: float = 0.1
-    """The nll of a node's mean at its group's emission: the most for any node, and the most on average."""
-    rare_node: float = 5e-4
-    rare_link: float = 2e-3
-    """Shares of all visits, and of a group's transitions, that are too small to be given clones and blocks."""
-    minibatch: int = 4096
-    held_out_steps: int = 256
-    run_in: int = 64
-    """Steps in one update; those at its end that teach nothing; those before them that set the belief for a score."""
-    shortest_run: int = 8
-    """The least mean length of the runs that a score rests on."""
-    clone_worth: float = 10.0
-    """What a merge of two clones may lose over the whole buffer."""
-    clone_pseudocount: float = 1e-7
-    """A count on every edge, from which an unused clone can come back."""
-    clone_leak: float = 1e-8
-    """The chance of any clone after any other, which keeps every observation possible."""
-    negligible_nll: float = 7.0
-    faint_bundle: float = 1e-3
-    """A bundle is not followed if its nll exceeds the lowest by the first, or its share of the belief is the second."""
-    exploring_rate: float = 0.6
-    merging_rate: float = 0.15
-    """The weight of one minibatch in the counts. A high one jolts a proposal out of poor optima."""
-    most_sweeps: int = 40
-    idle_sweeps: int = 4
-    sweep_progress: float = 1e-3
-    """Exploring ends after so many sweeps, or so many in a row that gain less than this held out, per step."""
-    merging_sweeps: int = 3
-    few_merges: int = 8
-    """Merging ends after so many sweeps that find no more merges than this."""
+    near_looks: int = 4
+    shortest_stretch: int = 128
+    longest_stretch: int = 1024
+    n_folds: int = 5
+    optimism: float = 1.0
+    faint_share: float = 1e-4
+    least_stake: float = 0.02
+    faded_count: float = 0.05
+    anchor: float = 0.02
+    leap_count: float = 0.5
+    stray_count: float = 0.01
+    minibatch: int = 2048
+    exploring_rate: float = 0.5
+    settling_rate: float = 0.15
+    epoch: int = 16_384
+    most_epochs: int = 30
+    idle_epochs: int = 3
+    idle_steps: int = 100_000
+    twin_loyalty: float = 30.0
+    least_copies: int = 64
+    edge_blur: float = 0.02
+    symbol_blur: float = 0.1
+    edge_scatter: float = 1.0
+    symbol_scatter: float = 0.5
+    memory_pull: float = 4.0
+    memory_doubt: float = 10.0
+    longest_window: int = 6
+    rival_pairs: int = 24
+    first_rivals: int = 3
 
     # The schedule
     settled_effort: float = 60.0
@@ -226,7 +226,7 @@ class Settings:
     """In place of that for a small map whose nodes overlap, where each sweep gains little."""
     eager_effort: float = 1600.0
     """Further effort for a caller to whom steps are dearer than time."""
-    cloning_effort: float = 10_000.0
+    proposal_effort: float = 10_000.0
     """Effort per new step for a proposal, so that it ends long before the data have doubled."""
     settling_effort: float = 3e8
     """The most that `fit` spends on settling a short buffer: some seconds. A long one gets a third."""

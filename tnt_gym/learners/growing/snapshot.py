@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.model.dynamics import Outcomes
-from tnt_gym.model.emissions import Block, gaussian, symbols
-from tnt_gym.model.transitions import mixture
+from tnt_gym.model.emissions import Block, frequencies, gaussian, symbols
+from tnt_gym.model.transitions import mixture, outcome_classes
 
 
 class Experience(NamedTuple):
@@ -27,14 +27,18 @@ class Experience(NamedTuple):
     """How many of them terminated the episode."""
 
 
-def _experience(sampler: Sampler, n_ids: int) -> Experience:
-    ends, amounts = sampler.edges()
+def _experience(sampler: Sampler, n_ids: int, by_outcome: bool) -> tuple[Experience, IntArray]:
+    """Return the counts by id, and the outcome of each entry, which is 0 unless they are also `by_outcome`."""
+    (ends, amounts), table = sampler.edges(), sampler.net.transitions
     ends[:, ::2] = sampler.net.nodes["id"][ends[:, ::2]]
-    shape = (n_ids, sampler.net.transitions.n_actions, n_ids)
-    keys, places = np.unique(np.ravel_multi_index(tuple(ends.T), shape), return_inverse=True)
-    sources, actions, targets = np.unravel_index(keys, shape)
+    outcomes = np.zeros(len(ends), np.int64)
+    if by_outcome:
+        outcomes = outcome_classes(table.reward_bounds, amounts[:, 1] / amounts[:, 0], amounts[:, 2] > 0)
+    shape = (n_ids, table.n_actions, n_ids, int(outcomes.max(initial=0)) + 1)
+    keys, places = np.unique(np.ravel_multi_index((*ends.T, outcomes), shape), return_inverse=True)
+    sources, actions, targets, outcomes = np.unravel_index(keys, shape)
     counts, rewards, endings = (np.bincount(places, column, len(keys)).astype(float) for column in amounts.T)
-    return Experience(sources, actions, targets, counts, rewards, endings)
+    return Experience(sources, actions, targets, counts, rewards, endings), outcomes
 
 
 class Estimate:
@@ -47,20 +51,27 @@ class Estimate:
         self._n_ids, n = max(sampler.ids.n_used, 1), len(slots)
         self._states = np.zeros(self._n_ids, np.int64)
         self._states[self.ids] = np.arange(n)
-        self.seen = seen = _experience(sampler, self._n_ids)
+        seen, outcomes = _experience(sampler, self._n_ids, sampler.net.transitions.has_outcomes)
+        self._seen, n_outcomes = seen, int(outcomes.max(initial=0)) + 1
         self._sources, targets = self._states[seen.sources], self._states[seen.targets]
         self._left = np.bincount(self._sources, seen.counts, n)
         self.terminal = (self._left == 0) & (np.bincount(targets, seen.endings, n) > 0)
         # The edges under any action, and a loop at each node that was never left.
-        keys = np.append(self._sources * n + targets, np.flatnonzero(self._left == 0) * (n + 1))
-        self._keys, places = np.unique(keys, return_inverse=True)
+        loops = np.flatnonzero(self._left == 0) * (n + 1) * n_outcomes
+        keys, places = np.unique(np.append((self._sources * n + targets) * n_outcomes + outcomes, loops), False, True)
+        self._keys = keys // n_outcomes
         self._edges, (self._from, self._to) = places[: len(targets)], np.divmod(self._keys, max(n, 1))
         self._pooled = [np.bincount(self._edges, column, len(self._keys)) for column in seen[3:]]
 
+    @cached_property
+    def experience(self) -> Experience:
+        by_outcome = self._sampler.net.transitions.has_outcomes
+        return _experience(self._sampler, self._n_ids, False)[0] if by_outcome else self._seen
+
     def outcomes(self, action: int, tilted: bool = True) -> Outcomes:
         """Each edge has its mean reward and ending: under this action if it was seen there, and else under all."""
-        chosen, pooled = self.seen.moves == action, self._pooled
-        own = [np.bincount(self._edges[chosen], column[chosen], len(self._keys)) for column in self.seen[3:]]
+        chosen, pooled = self._seen.moves == action, self._pooled
+        own = [np.bincount(self._edges[chosen], column[chosen], len(self._keys)) for column in self._seen[3:]]
         counts, *sums = (np.where(own[0] > 0, each, anyhow) for each, anyhow in zip(own, pooled, strict=True))
         rewards, endings = (column / np.maximum(counts, 1.0) for column in sums)
         endings[self.terminal[self._from]] = 1.0
@@ -83,10 +94,10 @@ class Estimate:
     def leap(self) -> float:
         """Return the chance of an edge never seen before, on average over the steps seen."""
         table = self._sampler.net.transitions
-        rows = self._sources * table.n_actions + self.seen.moves
-        totals = np.bincount(rows, self.seen.counts)[rows]
+        rows = self._sources * table.n_actions + self._seen.moves
+        totals = np.bincount(rows, self._seen.counts)[rows]
         unseen = mixture(totals, self._left[self._sources], table.usual_share, table.pooled_share)[2]
-        return float(((unseen * self.seen.counts).sum() + 0.5) / (self._left.sum() + 1.0))
+        return float(((unseen * self._seen.counts).sum() + 0.5) / (self._left.sum() + 1.0))
 
     def start(self) -> FloatArray:
         net = self._sampler.net
@@ -99,7 +110,9 @@ class Estimate:
         if tables.gaussian.n_numbers:
             means = sampler.sums[self._slots] / sampler.net.nodes["visits"][self._slots, None]
             blocks["gaussian"] = gaussian.block_of(tables.gaussian, means)
-        if len(tables.symbols.sizes):
+        if tables.frequencies.in_use:
+            blocks["categorical"] = frequencies.block_of(tables.frequencies, self._slots)
+        elif len(tables.symbols.sizes):
             blocks["symbols"] = symbols.block_of(tables.symbols, self._slots)
         return blocks
 

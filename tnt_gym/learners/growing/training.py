@@ -12,13 +12,13 @@ from tnt_gym.guard import Guard
 from tnt_gym.inference.index import rebuild_grid
 from tnt_gym.learners.growing.counts import fit_mixture, refresh_emissions
 from tnt_gym.learners.growing.gibbs import label
-from tnt_gym.learners.growing.ids import assign_ids
-from tnt_gym.learners.growing.moves.clones.adoption import adopt
-from tnt_gym.learners.growing.moves.clones.search import CloneSearch
+from tnt_gym.learners.growing.ids import assign_ids, drop_unvisited, establish_all
 from tnt_gym.learners.growing.moves.forget import forget_outdated
 from tnt_gym.learners.growing.moves.merge import follow_merges, merge_duplicates, shrink
 from tnt_gym.learners.growing.moves.split import split_nodes
 from tnt_gym.learners.growing.noise.estimates import fit_symbol_errors, fit_whitening, novel_nll, spacing
+from tnt_gym.learners.growing.proposals.adoption import adopt
+from tnt_gym.learners.growing.proposals.search import Proposals
 from tnt_gym.learners.growing.replay import Visits, list_visits, record_block
 from tnt_gym.learners.growing.sampler import new_sampler
 from tnt_gym.learners.growing.schedule import Progress, Schedule
@@ -36,13 +36,13 @@ class Trainer:
 
     def __init__(self, guard: Guard, n_actions: int, n_numbers: int, symbol_sizes: IntArray, seed: int) -> None:
         self.sampler = new_sampler(n_actions, n_numbers, symbol_sizes, seed)
-        self.progress, self.clones, self.version = Progress(), CloneSearch(), 0
+        self.progress, self.proposals, self.version = Progress(), Proposals(), 0
         self.fitted: set[int] = set()
         self._guard, self._warning, self._warned = guard, False, False
 
     @property
     def _schedule(self) -> Schedule:
-        return Schedule(self.sampler, self.progress, self.clones)
+        return Schedule(self.sampler, self.progress, self.proposals)
 
     def learn_block(self, eager: bool = False) -> None:
         """Label the steps that wait, at a bounded effort for each. If `eager`, a young map gets much more."""
@@ -63,10 +63,10 @@ class Trainer:
                 self._settle(SETTINGS.settling_effort)
         if digest is not None:
             self._guard.hold(self.fitted.add, digest)
-        for _ in range(SETTINGS.last_proposals):
-            self._change(lambda: self.clones.consider(self.sampler, self._schedule.aliased(), last_chance=True))
-            while self.clones.round:
-                self._change(self._work_on_proposal, SETTINGS.cloning_effort * SETTINGS.block)
+        for _ in range(SETTINGS.last_rounds):
+            self._change(lambda: self.proposals.consider(self.sampler, self._schedule.aliased(), last_chance=True))
+            while self.proposals.round:
+                self._change(self._work_on_proposal, SETTINGS.proposal_effort * SETTINGS.block)
         self._settle(self._schedule.settling_effort(len(steps.rows)))
 
     def _change(self, work: Callable[..., Any], *arguments: Any) -> Any:
@@ -96,15 +96,15 @@ class Trainer:
             self._fit_noise()
         eager = eager and not schedule.mature()
         self._label((schedule.effort_per_step() + eager * SETTINGS.eager_effort) * n_new)
-        if self.clones.round:
-            self._work_on_proposal(SETTINGS.cloning_effort * n_new)
+        if self.proposals.round:
+            self._work_on_proposal(SETTINGS.proposal_effort * n_new)
         length = len(replay.steps)
-        short = length < SETTINGS.steps_per_node * sampler.net.n_live or self.clones.promising
+        short = length < SETTINGS.steps_per_node * sampler.net.n_live or self.proposals.promising
         if length * 3 // 4 < replay.now <= length and short and replay.can_double():
             replay.double()
         if schedule.review_due(eager):
             self._review()
-            self.clones.consider(sampler, schedule.aliased())
+            self.proposals.consider(sampler, schedule.aliased())
 
     def _settle(self, budget: float) -> None:
         search, n_calm = self.sampler.search, 0
@@ -121,11 +121,15 @@ class Trainer:
         return swept
 
     def _work_on_proposal(self, effort: float) -> None:
-        if (clones := self.clones.work(self.sampler, effort)) is not None:
-            adopt(self.sampler, clones)
-            self._label(0.0)  # drops the nodes that lost all their visits
-            assign_ids(self.sampler, 0.0)
-            self.clones.vouch(self.sampler)
+        sampler = self.sampler
+        if (better := self.proposals.work(sampler, effort)) is not None:
+            adopt(sampler, *better)
+            drop_unvisited(sampler)
+            establish_all(sampler)
+            self.proposals.vouch(sampler)
+            sampler.search.separating, sampler.search.novel_nll = 0, novel_nll(sampler, 0.0)
+            self._label(0.0)
+            self._fit_noise()
 
     def _label(self, budget: float) -> None:
         search, progress = self.sampler.search, self.progress
@@ -140,16 +144,19 @@ class Trainer:
         visits = self._merge()
         rebuild_grid(net)
         sampler.make_room(0, 2 * SETTINGS.block)
-        self.clones.withdraw(sampler, forget_outdated(sampler, visits))
+        self.proposals.withdraw(sampler, forget_outdated(sampler, visits))
         progress.spacing = spacing(sampler)
-        closest = split_nodes(sampler, visits, self._schedule.visits_to_examine(), progress.price)
+        closest = np.inf
+        if not (self.proposals.hidden and len(self.proposals.vouched)):
+            closest = split_nodes(sampler, visits, self._schedule.visits_to_examine(), progress.price)
         search.separating = self._schedule.separating_after(closest)
         if self._schedule.noise_due():
             self._fit_noise()
         progress.reviewed_at, progress.replayed, search.n_born = sampler.replay.now, 0, 0
         net.start_pseudocount = 1.0 + np.count_nonzero(net.nodes["starts"] == 1.0)  # as Good and Turing would
-        fit_mixture(net.transitions, net.n_slots, sampler.scratch.mass)
-        if search.separating and progress.spacing < SETTINGS.coinciding and not len(self.clones.vouched):
+        if not net.transitions.has_outcomes:
+            fit_mixture(net.transitions, net.n_slots, sampler.scratch.mass)
+        if search.separating and progress.spacing < SETTINGS.coinciding and not len(self.proposals.vouched):
             net.transitions.usual_share = 0.0  # it would harden the wrong edges between look-alikes
         rebuild_grid(net)
         assign_ids(sampler, 0.0)
@@ -160,7 +167,7 @@ class Trainer:
         sampler, net, search, progress = self.sampler, self.sampler.net, self.sampler.search, self.progress
         visits, n_live, effort = list_visits(sampler.replay, net.n_slots), net.n_live, search.effort
         tolerance = self._schedule.temperature().tolerance
-        merge_duplicates(sampler, visits, self._schedule.merging_effort(), tolerance, self.clones.vouched)
+        merge_duplicates(sampler, visits, self._schedule.merging_effort(), tolerance, self.proposals.vouched)
         progress.reviewed_effort = search.effort
         progress.allowance += search.effort - effort
 
@@ -179,7 +186,7 @@ class Trainer:
         sampler, net, wrong_symbols = self.sampler, self.sampler.net, 0.0
         if net.emissions.gaussian.n_numbers:
             fit_whitening(sampler, self.progress.price > 1.0 or net.n_live > 16 + sampler.replay.n_held / 8)
-        if len(net.emissions.symbols.sizes):
+        if len(net.emissions.symbols.sizes) and not net.emissions.frequencies.in_use:
             wrong_symbols = fit_symbol_errors(sampler, SETTINGS.errors_while_searching * self._schedule.tangled())
         sampler.search.novel_nll = novel_nll(sampler, wrong_symbols)
         refresh_emissions(sampler)

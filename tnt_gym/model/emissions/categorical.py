@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from gymnasium import spaces
 from scipy.sparse import csr_array, issparse, vstack
 
 from tnt_gym._compiled.structs import Struct, array, struct
@@ -19,7 +18,8 @@ from tnt_gym.model.probabilities import frozen, stochastic
 
 @dataclass(frozen=True, eq=False)
 class Categorical:
-    """The distribution of a `Discrete` observation, whose symbols count from 0.
+    """The distribution of an observation that is all symbols. They count from 0, and those of several factors are
+    numbered as by `numpy.ravel_multi_index`.
 
     Give one matrix (states, symbols), dense or sparse, if actions make no difference. Otherwise give one for each
     action's code, and a last one for the observation that begins an episode.
@@ -42,9 +42,9 @@ class Categorical:
 
     def check(self, n_states: int, n_actions: int, codec: ObservationCodec) -> None:
         """Raise `ValueError` unless the block fits a model."""
-        if not isinstance(codec.space, spaces.Discrete):
-            raise ValueError(f"a Categorical needs a Discrete observation space, not {codec.space}")
-        shape, count = (n_states, int(codec.space.n)), len(self.probabilities)
+        if codec.n_numbers:
+            raise ValueError(f"a Categorical needs observations that are all symbols, not {codec.space}")
+        shape, count = (n_states, codec.n_combinations), len(self.probabilities)
         if self.probabilities[0].shape != shape or count not in (1, n_actions + 1):
             raise ValueError(f"a Categorical needs 1 or {n_actions + 1} matrices of shape {shape}")
 

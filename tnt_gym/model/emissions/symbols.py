@@ -113,6 +113,15 @@ def set_symbol(table: SymbolTable, slot: int, factor: int, symbol: float) -> Non
 
 
 @inline
+def whole_symbol(table: SymbolTable, symbols: FloatArray) -> int:
+    """Number a combination of symbols, where those are few."""
+    number = 0
+    for factor in range(len(table.sizes)):
+        number = number * table.sizes[factor] + int(symbols[factor])
+    return number
+
+
+@inline
 def nll(table: SymbolTable, slot: int, symbols: FloatArray) -> float:
     """Return the negative log-likelihood of `symbols`, less `log_normaliser`."""
     total = 0.0

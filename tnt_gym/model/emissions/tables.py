@@ -9,8 +9,9 @@ from tnt_gym._compiled.kernels import FAST
 from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import FloatArray, extended
-from tnt_gym.model.emissions import categorical, gaussian, symbols
+from tnt_gym.model.emissions import categorical, frequencies, gaussian, symbols
 from tnt_gym.model.emissions.categorical import CategoricalTable
+from tnt_gym.model.emissions.frequencies import FrequencyTable
 from tnt_gym.model.emissions.gaussian import GaussianTable
 from tnt_gym.model.emissions.symbols import IMPOSSIBLE, SymbolTable
 
@@ -20,6 +21,8 @@ class Emissions(Struct):
     gaussian: GaussianTable
     symbols: SymbolTable
     categorical: CategoricalTable
+    frequencies: FrequencyTable
+    """Where it has counts for a slot, they replace that slot's own symbols."""
     offsets: FloatArray = array(np.float32)
     """Per slot: what it adds to the nll of any observation. A free slot has `IMPOSSIBLE`."""
 
@@ -29,6 +32,7 @@ class Point(Struct):
     """An observation as the blocks read it."""
 
     symbol: int
+    action: int
     first_row: int
     coordinates: FloatArray = array(np.float32)
     symbols: FloatArray = array(np.float32)
@@ -44,6 +48,7 @@ def make_room(emissions: Emissions, n_slots: int) -> None:
     """Add free slots, up to this many in all."""
     gaussian.make_room(emissions.gaussian, n_slots)
     symbols.make_room(emissions.symbols, n_slots)
+    emissions.frequencies.counts = extended(emissions.frequencies.counts, n_slots)
     emissions.offsets = extended(emissions.offsets, n_slots, fill=IMPOSSIBLE)
 
 
@@ -55,6 +60,16 @@ def to_point(emissions: Emissions, row: FloatArray, action: int, point: Point) -
         point.symbols[factor] = row[emissions.gaussian.n_numbers + factor]
     if emissions.categorical.in_use:
         point.symbol, point.first_row = categorical.locate(emissions.categorical, row, action)
+    if emissions.frequencies.in_use:
+        point.symbol, point.action = symbols.whole_symbol(emissions.symbols, point.symbols), action
+
+
+@inline
+def symbol_nll(emissions: Emissions, slot: int, point: Point, held_out: float) -> float:
+    """Return the nll of a point's symbols in a state, with so many of their counts left out."""
+    if frequencies.covers(emissions.frequencies, slot, held_out):
+        return frequencies.nll(emissions.frequencies, slot, point.symbol, point.action, held_out)
+    return symbols.nll(emissions.symbols, slot, point.symbols)
 
 
 @inline(fastmath=FAST)
@@ -63,7 +78,7 @@ def nll_at(emissions: Emissions, slot: int, point: Point, precision: float) -> f
     total = gaussian.nll(emissions.gaussian, slot, point.coordinates, precision) + emissions.offsets[slot]
     if emissions.categorical.in_use:
         total += categorical.nll(emissions.categorical, slot, point.symbol, point.first_row)
-    return total + symbols.nll(emissions.symbols, slot, point.symbols)
+    return total + symbol_nll(emissions, slot, point, 0.0)
 
 
 @inline
@@ -78,7 +93,11 @@ def bound_all(emissions: Emissions, point: Point, precision: float, nlls: FloatA
     gaussian.bound_all(emissions.gaussian, point.coordinates, precision, nlls)
     for slot in range(len(nlls)):
         nlls[slot] += emissions.offsets[slot]
-    symbols.add_to_all(emissions.symbols, point.symbols, nlls)
+    if emissions.frequencies.in_use:
+        for slot in range(len(nlls)):
+            nlls[slot] += symbol_nll(emissions, slot, point, 0.0)
+    else:
+        symbols.add_to_all(emissions.symbols, point.symbols, nlls)
     for slot in range(len(nlls) if emissions.categorical.in_use else 0):
         nlls[slot] += categorical.nll(emissions.categorical, slot, point.symbol, point.first_row)
 
@@ -91,3 +110,4 @@ def typical_point(emissions: Emissions, slot: int, point: Point) -> None:
         point.coordinates[axis] = centre[axis]
     for factor in range(len(point.symbols)):
         point.symbols[factor] = symbols.symbol_of(emissions.symbols, slot, factor)
+    point.symbol, point.action = symbols.whole_symbol(emissions.symbols, point.symbols), -1

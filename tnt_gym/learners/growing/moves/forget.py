@@ -9,23 +9,23 @@ from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym._compiled.subroutines import inline
 from tnt_gym.arrays import IntArray, int64
 from tnt_gym.learners.growing.counts import count_step
-from tnt_gym.learners.growing.replay import Visits, label_after, step_at, visits_of
+from tnt_gym.learners.growing.replay import Visits, step_at, visits_of
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.steps import UNLINKED
-from tnt_gym.model.transitions import add_transition, row_of
+from tnt_gym.model.transitions import add_transition, outcome_of, place_of, row_of
 
 
 @inline
 def _contrast(sampler: Sampler, row: Any, n_recent: float) -> float:
     """Return the log-likelihood ratio of two regimes in a row, or 0 if they mostly agree.
 
-    `scratch.mass` holds the recent counts.
+    `scratch.mass` holds the recent counts of its edges.
     """
     ratio, shift, n_earlier = 0.0, 0.0, row.total - n_recent
     for place in range(row.first, row.first + row.size):
         edge = sampler.net.transitions.edges[place]
-        recent = min(sampler.scratch.mass[edge.target], edge.count)
+        recent = min(sampler.scratch.mass[place - row.first], edge.count)
         earlier = edge.count - recent
         ratio += recent * math.log(recent * row.total / (n_recent * edge.count)) if recent > 0.0 else 0.0
         ratio += earlier * math.log(earlier * row.total / (n_earlier * edge.count)) if earlier > 0.0 else 0.0
@@ -36,13 +36,15 @@ def _contrast(sampler: Sampler, row: Any, n_recent: float) -> float:
 @inline
 def _change_point(sampler: Sampler, times: IntArray, row: Any, action: int) -> int:
     """Return the place in a node's `times` from which an action behaves differently, or 0."""
-    replay, recent = sampler.replay, sampler.scratch.mass
+    replay, table, recent = sampler.replay, sampler.net.transitions, sampler.scratch.mass
     best, first, n_recent, end = SETTINGS.change_evidence + row.size, 0, 0, len(times)
-    while end > max(len(times) - SETTINGS.change_window, 0) and n_recent + 8 < row.total:
+    while end > max(len(times) - SETTINGS.change_window, 0) and n_recent + 8 < row.total and row.size < len(recent):
         end -= 1
         ahead = step_at(replay, times[end]).ahead
-        if ahead and step_at(replay, times[end] + ahead).action == action:
-            recent[label_after(replay, times[end])] += 1.0
+        following = step_at(replay, times[end] + ahead)
+        if ahead and following.action == action:
+            outcome = outcome_of(table, following.reward, following.ended)
+            recent[place_of(table, row, int64(following.slot), outcome) - row.first] += 1.0
             n_recent += 1
             if n_recent % 4 == 0 and n_recent >= 8:
                 contrast = _contrast(sampler, row, np.float64(n_recent))
@@ -50,8 +52,8 @@ def _change_point(sampler: Sampler, times: IntArray, row: Any, action: int) -> i
                     best, first = contrast, end
                 if contrast < 2.0:
                     break
-    for n in range(end, len(times)):
-        recent[max(label_after(replay, times[n]), 0)] = 0.0
+    for place in range(min(row.size + 1, len(recent))):
+        recent[place] = 0.0
     return first
 
 
@@ -69,7 +71,7 @@ def forget_outdated(sampler: Sampler, visits: Visits) -> int:
             n_changed += 1
             while row.size:
                 edge = table.edges[row.first + row.size - 1]
-                add_transition(table, slot, action, edge.target, (-edge.count, -edge.reward, -edge.ended))
+                add_transition(table, slot, action, int64(edge.target), (-edge.count, -edge.reward, -edge.ended))
             for n in range(len(own)):
                 step = step_at(replay, own[n])
                 following = step_at(replay, own[n] + step.ahead)

@@ -11,6 +11,7 @@ from tnt_gym.learners.growing.moves.redundancy import judge_pairs
 from tnt_gym.learners.growing.replay import Visits
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
+from tnt_gym.model.emissions.frequencies import hand_over
 
 
 def merge_duplicates(sampler: Sampler, visits: Visits, effort: float, tolerance: float, vouched: IntArray) -> None:
@@ -66,6 +67,7 @@ def absorb(sampler: Sampler, pairs: IntArray) -> None:
         kept.visits, kept.starts = kept.visits + left.visits, kept.starts + left.starts
         for feature in range(sampler.sums.shape[1]):
             sampler.sums[keeper, feature] += sampler.sums[leaver, feature]
+        hand_over(sampler.net.emissions.frequencies, leaver, keeper)
         left.heir, left.starts = keeper, 0.0
         remove_node(sampler, leaver)
         refresh_emission(sampler, keeper)

@@ -53,7 +53,7 @@ def _prior_of_small(sampler: Sampler, time: int, small: int, large: int, share: 
         return (a - (step.slot == small) + share) / max(a + b, 1.0) if step.action == START else share
     follow_stream(sampler, first, n_steps)
     filter_stretch(sampler, n_steps, label_before(replay, first), False)
-    leave_out(sampler, label_before(replay, time), int64(step.slot))
+    leave_out(sampler, label_before(replay, time), step)
     a = b = 0.0
     for n in range(predict(net, scratch, trellis.beliefs[n_steps, : trellis.sizes[n_steps]], int64(step.action), 0.0)):
         candidate = scratch.candidates[n]

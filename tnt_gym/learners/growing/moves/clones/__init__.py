@@ -1,1 +1,0 @@
-"""The search for look-alike states that no single split reveals."""

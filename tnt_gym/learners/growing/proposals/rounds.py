@@ -1,0 +1,121 @@
+"""One round of proposals: try each move in turn on the best so far, for as long as one of them gains."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tnt_gym.arrays import IntArray
+from tnt_gym.learners.growing.objective import accepts
+from tnt_gym.learners.growing.proposals.evidence import Evidence, numbered
+from tnt_gym.learners.growing.proposals.fitting import Fit, Work
+from tnt_gym.learners.growing.proposals.memory import Puzzle, best_memory
+from tnt_gym.learners.growing.proposals.merging import simplified
+from tnt_gym.learners.growing.proposals.proposal import Proposal
+from tnt_gym.learners.growing.proposals.splitting import blurred, multiplied, twinned
+from tnt_gym.learners.growing.settings import SETTINGS
+
+
+class Verdict(NamedTuple):
+    """What a round found."""
+
+    labels: IntArray | None
+    """A state for each step of the evidence, if they beat the labels that it began with."""
+    by_action: bool
+    gained: bool
+    """Whether they predict clearly better, so that another round is worth its effort."""
+
+
+class Round:
+    """The search is a generator, so it can be left after any minibatch. The same arguments give the same search.
+
+    Attributes:
+        spent: Its effort so far.
+    """
+
+    def __init__(self, evidence: Evidence, labels: IntArray, by_action: bool, seed: int) -> None:
+        self.evidence, self.labels, self.by_action, self.seed = evidence, labels, by_action, seed
+        self.spent, self._rng, self._work = 0.0, np.random.default_rng(seed), self._search()
+        self._clear_gain = SETTINGS.clear_gain + SETTINGS.clear_lead * len(labels)
+
+    def work(self, limit: float) -> Verdict | None:
+        """Go on until it has spent `limit` in all, or is done."""
+        try:
+            while self.spent < limit:
+                self.spent += next(self._work)
+        except StopIteration as done:
+            verdict: Verdict = done.value
+            return verdict
+        return None
+
+    def _search(self) -> Work[Verdict]:
+        evidence, labels = self.evidence, self.labels
+        first = yield from Fit(evidence, Proposal.from_labels(evidence, labels, self.by_action)).cross_validated()
+        self._best = yield from simplified(evidence, first, self._rng)
+        self._gained_at = 0.0
+        yield from self._try(self._remembering(evidence.looks, False), False)
+        moves: list[Callable[[Proposal], Work[Proposal | None]]] = [self._with_memory, self._twinned, self._multiplied]
+        if evidence.symbolic:
+            moves[1:1] = [self._other_emissions]
+            moves.append(self._blurred)
+        n_idle = turn = 0
+        while n_idle < len(moves) and self._affordable():
+            move, turn = moves[turn % len(moves)], turn + 1
+            n_idle = 0 if (yield from self._try(move(self._best.proposal), move != self._with_memory)) else n_idle + 1
+        best, gained = self._best, self._best.score > first.score + self._clear_gain
+        if not (best.beats(first) and (gained or best.proposal.n_states != first.proposal.n_states)):
+            return Verdict(None, self.by_action, False)
+        labels = yield from Fit(evidence, best.proposal).labels(self._rng)
+        return Verdict(labels, best.proposal.by_action, gained)
+
+    def _affordable(self) -> bool:
+        budget = SETTINGS.round_effort * (len(self.labels) + SETTINGS.round_steps)
+        return self.spent < min(self._gained_at + budget, SETTINGS.longest_round * budget)
+
+    def _try(self, proposing: Work[Proposal | None], exploring: bool) -> Work[bool]:
+        """Fit a proposal, merge what it does not need, and keep it if it is better. Return whether it clearly is."""
+        proposal, best = (yield from proposing), self._best
+        if proposal is None or not proposal.fits(self.evidence):
+            return False
+        fit = Fit(self.evidence, proposal)
+        if exploring:
+            yield from fit.explore(self._rng, self._affordable)
+        scored = yield from fit.scored(self._rng)
+        if scored.promise > best.promise + SETTINGS.clear_gain:
+            scored = yield from simplified(self.evidence, scored, self._rng)
+        if not scored.beats(best):
+            return False
+        self._best = scored
+        if clear := scored.score > best.score + self._clear_gain:
+            self._gained_at = self.spent
+        return clear
+
+    def _remembering(self, labels: IntArray, by_action: bool) -> Work[Proposal | None]:
+        """Copy each labelled state for each state of the automaton that would tell them most."""
+        gain, automaton = yield from best_memory(Puzzle(self.evidence, labels), SETTINGS.rival_pairs)
+        if not accepts(gain, 1):
+            return None
+        memory = automaton()
+        states, labels = numbered(labels * (int(memory.max()) + 1) + memory)
+        yield 10.0 * len(labels)
+        return Proposal.from_labels(self.evidence, labels, by_action) if len(states) <= SETTINGS.max_states else None
+
+    def _with_memory(self, best: Proposal) -> Work[Proposal | None]:
+        labels = yield from Fit(self.evidence, best).labels(self._rng)
+        return (yield from self._remembering(labels, best.by_action))
+
+    def _other_emissions(self, best: Proposal) -> Work[Proposal | None]:
+        yield 0.0
+        return blurred(best)._replace(by_action=not best.by_action)
+
+    def _twinned(self, best: Proposal) -> Work[Proposal | None]:
+        yield 0.0
+        return twinned(best, self._rng)
+
+    def _multiplied(self, best: Proposal) -> Work[Proposal | None]:
+        yield 0.0
+        return multiplied(best, self._rng) if 2 * best.n_states <= SETTINGS.max_states else None
+
+    def _blurred(self, best: Proposal) -> Work[Proposal | None]:
+        yield 0.0
+        return multiplied(blurred(best), self._rng) if 2 * best.n_states <= SETTINGS.max_states else None
