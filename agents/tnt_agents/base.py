@@ -116,9 +116,8 @@ class Agent(ABC):
                 return False
         return True
 
-    @staticmethod
     @abstractmethod
-    def _same_space(theirs: gym.Space[Any], ours: gym.Space[Any]) -> bool: ...
+    def _same_space(self, theirs: gym.Space[Any], ours: gym.Space[Any]) -> bool: ...
 
     @abstractmethod
     def _begin_episode(self, observation: Any, info: dict[str, Any]) -> None: ...

@@ -224,6 +224,8 @@ def test_a_saved_agent_keeps_its_values_and_goal_and_goes_on(trained, tmp_path):
         ({"seed": "a"}, {}),
         ({"steps": -1}, {}),
         ({}, {"map": np.zeros(3, np.uint8)}),
+        ({"gamma": None}, {}),
+        ({}, {"returns": np.zeros((2, 3))}),
         ({}, {"goal": np.array([16.0])}),
     ],
 )

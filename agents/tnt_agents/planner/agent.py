@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 from os import PathLike
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, Self, cast
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.spaces import Box
 
 from tnt_agents.base import Agent, check_env
-from tnt_agents.planner.pilot import Pilot
+from tnt_agents.planner.exploration import Explorer
+from tnt_agents.planner.maps import KnownMap, LearnedMap, Map
 from tnt_agents.planner.plan import Plan
-from tnt_agents.planner.policy import Beliefs
-from tnt_agents.planner.tasks import Task, env_task, places_like, towards, without_rewards
-from tnt_gym import START, GrowingTNT, from_bytes
-from tnt_gym.arrays import FloatArray
+from tnt_agents.planner.policy import GREEDY, Beliefs, Player, Style
+from tnt_agents.planner.scoreboard import Scoreboard
+from tnt_agents.planner.strategy import Strategy, strategy_for
+from tnt_agents.planner.tasks import Task, places_like, towards, without_rewards
+from tnt_gym import POMDP, START, GrowingTNT, from_bytes, load
+from tnt_gym.arrays import BoolArray, FloatArray
 from tnt_gym.checks import real_number, whole_number
 from tnt_gym.encoding.containers import unmasked
 from tnt_gym.storage.archive import read_archive, take, write_archive
 from tnt_gym.storage.spaces import describe_space
 
 KIND = "BeliefPlanner"
-MAX_GAMMA = 0.9999
+GAMMA, MAX_GAMMA = 0.99, 0.9999
 MAX_REWARD = 1e30
 CURIOUS_GAMMA = 0.9
 """Curiosity prefers what is near."""
@@ -29,6 +34,7 @@ PACE, CURIOUS_PACE = 2.0, 1.0
 """How fast tries dispel doubt: sooner where there is a task to get on with."""
 STUDY_GAP = 32
 """Steps between two spells of study while exploring. Each duplicate node would be explored as if it were a place."""
+_LONG_CALL = 0.1  # of all the steps learned
 
 
 class BeliefPlanner(Agent):
@@ -36,13 +42,14 @@ class BeliefPlanner(Agent):
 
     Args:
         env: A single Gymnasium env, with any spaces that `TNTObservationWrapper` takes.
+        model: A `GrowingTNT` to go on teaching, a `POMDP` that stays as it is, or the path of either.
         seed: Seeds the map, the breaking of ties and the first reset of the env.
-        gamma: The discount.
+        gamma: The discount. By default that of a `POMDP` which has one below 1, and else 0.99.
         max_nodes: The capacity of the map. It bounds how finely a continuous world is divided.
         verbose: 1 prints the mean return as it learns.
 
     Attributes:
-        model: The `GrowingTNT` that it learns.
+        model: The `GrowingTNT` that it learns, or the `POMDP` that it was given.
         tracker: Its belief in the env that it learns on.
     """
 
@@ -52,28 +59,45 @@ class BeliefPlanner(Agent):
         self,
         env: gym.Env[Any, Any],
         *,
+        model: GrowingTNT | POMDP | str | PathLike[str] | None = None,
         seed: int = 0,
-        gamma: float = 0.99,
+        gamma: float | None = None,
         max_nodes: int | None = None,
         verbose: int = 0,
     ) -> None:
         check_env(env)
-        model = GrowingTNT(env.observation_space, env.action_space, max_nodes=max_nodes, seed=seed)
+        if model is None:
+            model = GrowingTNT(env.observation_space, env.action_space, seed=seed)
+        elif isinstance(model, str | PathLike):
+            model = load(model) if Path(model).suffix.lower() == ".npz" else POMDP.read(model)
         self._build(model, seed, gamma, 0, verbose)
         self.set_env(env)
+        if max_nodes is not None:
+            if isinstance(self.model, POMDP):
+                raise ValueError("max_nodes is the capacity of a map that grows, and a POMDP is frozen")
+            self.model.reserve(max_nodes)
 
-    def _build(self, model: GrowingTNT, seed: int, gamma: float, steps: int, verbose: int = 0) -> None:
+    def _build(self, model: Any, seed: int, gamma: float | None, steps: int, verbose: int = 0) -> None:
+        if not isinstance(model, GrowingTNT | POMDP):
+            kind = type(model).__name__
+            raise ValueError(f"model must be a GrowingTNT or a POMDP, such as a learner's snapshot(), not {kind}")
+        if gamma is None:
+            own = model.discount if isinstance(model, POMDP) else None
+            gamma = GAMMA if own is None or own == 1.0 else min(own, MAX_GAMMA)
         self.seed, self.gamma = whole_number("seed", seed, 0), real_number("gamma", gamma, 0, MAX_GAMMA)
         super().__init__(self.seed, steps, verbose)
-        self.model, self.tracker = model, model.tracker()
+        self._map: Map = KnownMap(model) if isinstance(model, POMDP) else LearnedMap(model)
+        self.model, self.tracker = model, self._map.tracker()
         self.observation_space, self.action_space = model.observation_space, model.action_space
         self._rng, self._predict_rng = np.random.default_rng([self.seed, steps]).spawn(2)
+        self._scoreboard, self._player = Scoreboard(), Player(1, model.actions.n, self.seed + steps)
         self._goal: FloatArray | None = None
         self._node: int | None = None
-        self._best: Plan | None = None  # depends on the map and the goal alone
-        self._pilot: Pilot | None = None
+        self._best: Plan | None = None  # depends on the map and the goal alone, as does the strategy
+        self._strategy: Strategy | None = None
+        self._explorer: Explorer | None = None
         self._surprise: float | None = None
-        self._best_at = 0
+        self._best_at = self._map.version
         self._curious = False
 
     def explore(
@@ -85,14 +109,16 @@ class BeliefPlanner(Agent):
         progress_bar: bool = False,
     ) -> Self:
         """As `learn`, but towards what the map knows least. Rewards are noted, but not sought."""
+        if isinstance(self.model, POMDP):
+            raise ValueError("this agent's model is a frozen POMDP, so exploring would teach it nothing")
         return self._train(total_timesteps, callback, reset_num_timesteps, progress_bar, curious=True)
 
     def set_goal(self, observation: Any) -> None:
         """Plan for the place that looks like `observation` in place of the env's rewards. None goes back to those."""
         row = None if observation is None else self.model.observations.encode(observation)
-        if row is not None and not places_like(self.model, row).any():
+        if row is not None and not self._map.hold(lambda: self._places_like(row)).any():
             raise ValueError(f"no place on the map looks like {observation!r}: explore first")
-        self._goal, self._best, self._pilot = row, None, None
+        self._goal, self._best, self._explorer = row, None, None
 
     def predict(
         self, observation: Any, state: Beliefs | None = None, episode_start: Any = None, deterministic: bool = False
@@ -100,7 +126,7 @@ class BeliefPlanner(Agent):
         """Return the best known action for an observation, or the actions for a batch, and the state to pass back.
 
         The state holds the belief, and assumes that the action is taken. The map learns nothing. Equally good actions
-        are drawn at random unless `deterministic`.
+        are drawn at random: if `deterministic`, by a generator in the state, so that the same calls give the same.
         """
         rows, batched = self.model.observations.encode_one_or_many(observation)
         unmasked("episode_start", episode_start, 1)
@@ -108,18 +134,20 @@ class BeliefPlanner(Agent):
         if len(starts) != len(rows):
             raise ValueError(f"episode_start has {len(starts)} entries for {len(rows)} observations")
         if state is None:
-            state = Beliefs(self.model, len(rows))
+            state = Beliefs(self._map, len(rows), self.seed)
         elif not isinstance(state, Beliefs) or state.model is not self.model or state.n_streams != len(rows):
             raise ValueError("state must be None, or what this agent's predict returned for as many observations")
         rng = None if deterministic else self._predict_rng
-        codes = self.model.hold(lambda: state.choose(self._current_plan(), rows, starts, rng))
+        codes = self._map.hold(lambda: state.choose(self._current_strategy(), self._style(), rows, starts, rng))
         return self.model.actions.decode_many(codes) if batched else self.model.actions.decode(int(codes[0])), state
 
     @property
     def action_values(self) -> FloatArray:
-        """A copy of the Q values that `predict` weighs by its belief: rows by node id, columns by action code."""
-        plan = self._best_plan()
-        return plan.action_values + plan.origin
+        """A copy of the Q values for an agent that knows its node: rows by node id, columns by action code."""
+        plan, ids = self._map.hold(lambda: (self._current_plan(), self._map.ids))
+        values = np.full((ids.max() + 1, self.model.actions.n), plan.origin)
+        values[ids] += plan.action_values
+        return values
 
     def route(self) -> list[int]:
         """Return the node ids from the agent's place in its env onwards, the way that `predict` would likeliest go.
@@ -128,13 +156,13 @@ class BeliefPlanner(Agent):
         """
         if self._node is None:
             return []
-        plan = (self._running and self._pilot and self._pilot.guide) or self._best_plan()
-        live = set(self.model.nodes.tolist())
-        return [node for node in plan.route(self._node) if node in live]
+        plan = (self._running and self._explorer and self._explorer.plan) or self._map.hold(self._current_plan)
+        live = set(self._map.nodes.tolist())
+        return self._map.ids[[node for node in plan.route(self._node) if node in live]].tolist()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the agent, with its map and goal, to one .npz file at exactly `path`."""
-        arrays = {"map": np.frombuffer(self.model.to_bytes(), np.uint8)}
+        arrays = {"map": np.frombuffer(self.model.to_bytes(), np.uint8), "returns": self._scoreboard.sums.copy()}
         meta = {"seed": self.seed, "gamma": self.gamma, "steps": self._all_steps}
         write_archive(path, KIND, meta, arrays if self._goal is None else {**arrays, "goal": self._goal})
 
@@ -147,9 +175,10 @@ class BeliefPlanner(Agent):
         agent = cls.__new__(cls)
         try:
             model = from_bytes(take(arrays, "map", np.uint8, (None,)).tobytes())
-            if not isinstance(model, GrowingTNT):
-                raise ValueError(f"its map is a {type(model).__name__}")
-            agent._build(model, meta["seed"], meta["gamma"], whole_number("steps", meta["steps"], 0))
+            gamma = real_number("gamma", meta["gamma"], 0, MAX_GAMMA)
+            agent._build(model, meta["seed"], gamma, whole_number("steps", meta["steps"], 0))
+            if "returns" in arrays:
+                agent._scoreboard.sums[:] = take(arrays, "returns", np.float64, agent._scoreboard.sums.shape)
             if "goal" in arrays:
                 agent._goal = take(arrays, "goal", np.float64, (model.observations.width,), -1e101, 1e101)
                 symbols = agent._goal[model.observations.n_numbers :]
@@ -161,53 +190,83 @@ class BeliefPlanner(Agent):
             agent.set_env(env)
         return agent
 
+    def _places_like(self, row: FloatArray) -> BoolArray:
+        places, nodes = np.zeros(self._map.size, bool), self._map.nodes
+        if len(nodes):
+            places[nodes] = places_like(self._map.snapshot(), row)
+        return places
+
     def _task(self, tilted: bool = False) -> Task:
-        task = env_task(self.model, tilted)
-        return task if self._goal is None else towards(task, places_like(self.model, self._goal))
+        task = self._map.task(tilted)
+        return task if self._goal is None else towards(task, self._places_like(self._goal))
 
     def _no_task(self) -> Task:
-        return without_rewards(env_task(self.model))
-
-    def _best_plan(self) -> Plan:
-        """Return the plan that `predict` follows."""
-        return self.model.hold(self._current_plan)
+        return without_rewards(self._map.task())
 
     def _current_plan(self) -> Plan:
-        """Plan again if the map has changed. The caller holds the model."""
-        if self._best is None or self._best_at != self.model.steps_learned or self._best.size != self.model.n_ids:
-            plan = Plan(self._task(tilted=True), self.model.n_ids, self.model.actions.n, self.gamma)
-            self._best, self._best_at = plan, self.model.steps_learned
+        """Plan again if the map has changed. The caller holds the map."""
+        if self._best is None or self._best_at != self._map.version:
+            plan = Plan(self._task(tilted=True), self._map.size, self.model.actions.n, self.gamma)
+            self._strategy, self._best, self._best_at = None, plan, self._map.version
         return self._best
+
+    def _current_strategy(self) -> Strategy:
+        plan = self._current_plan()
+        if self._strategy is None:
+            self._strategy = strategy_for(self._map, plan, self._map.work)
+        return self._strategy
+
+    def _style(self) -> Style:
+        """The scoreboard knows only of the env's own rewards."""
+        return self._scoreboard.best(self._map.steps) if self._goal is None else GREEDY
 
     def _train(
         self, steps: Any, callback: Any, reset_num_timesteps: bool, progress_bar: bool, curious: bool = False
     ) -> Self:
+        """A long call ends ready to predict. After a short one, solving waits until it is needed."""
         if curious != self._curious:
-            self._curious, self._pilot = curious, None
+            self._curious, self._explorer = curious, None
+        before = self._map.steps
         super()._train(steps, callback, reset_num_timesteps, progress_bar)
-        self._best_plan()
+        if self._map.steps - before > _LONG_CALL * before:
+            self._map.hold(self._current_plan if curious else self._current_strategy)
         return self
 
-    @staticmethod
-    def _same_space(theirs: gym.Space[Any], ours: gym.Space[Any]) -> bool:
+    def _same_space(self, theirs: gym.Space[Any], ours: gym.Space[Any]) -> bool:
+        """The true model of an env does not bound its numbers."""
+        if isinstance(self.model, POMDP) and isinstance(ours, Box) and np.isinf((ours.low, ours.high)).all():
+            return isinstance(theirs, Box) and theirs.shape == ours.shape
         return describe_space(theirs) == describe_space(ours)
 
     def _begin_episode(self, observation: Any, info: dict[str, Any]) -> None:
         row = self.model.observations.encode(observation, self.tracker.row)
         self._node, self._surprise = self.tracker.step(row, START, True)[0], None
+        self._player.begin(0)
 
     def _act(self) -> Any:
-        if self._pilot is None:
-            task = self._no_task if self._curious else self._task
-            gamma, pace = (CURIOUS_GAMMA, CURIOUS_PACE) if self._curious else (self.gamma, PACE)
-            self._pilot = Pilot(self.model, task, gamma, pace, self._rng)
-        self._action = self._pilot.choose(self.tracker.beliefs(), self._surprise)
+        row, beliefs, world = self.tracker.row, self.tracker.beliefs(), self._map
+        assert self._node is not None
+        if isinstance(world, KnownMap):
+            self._player.choose(world.hold(self._current_strategy), GREEDY, row[None], np.array([self._node]), beliefs)
+            self._action = int(self._player.actions[0])
+        else:
+            self._explorer = self._explorer or self._new_explorer(world)
+            self._action = self._explorer.choose(row, self._node, beliefs, self._surprise)
         return self.model.actions.decode(self._action)
+
+    def _new_explorer(self, world: LearnedMap) -> Explorer:
+        if self._curious:
+            return Explorer(world, self._no_task, CURIOUS_GAMMA, CURIOUS_PACE, self._rng, None)
+        return Explorer(
+            world, self._task, self.gamma, PACE, self._rng, self._scoreboard if self._goal is None else None
+        )
 
     def _observe(
         self, observation: Any, reward: float, terminated: bool, truncated: bool, info: dict[str, Any]
     ) -> None:
         if self._curious and self._all_steps % STUDY_GAP == 0:
-            self.model.study()
-        row = self.model.observations.encode(observation, self.tracker.row)
-        self._node, _, self._surprise = self.tracker.step(row, self._action, True, reward, bool(terminated))
+            cast(GrowingTNT, self.model).study()
+        row, terminated = self.model.observations.encode(observation, self.tracker.row), bool(terminated)
+        self._node, _, self._surprise = self.tracker.step(row, self._action, True, reward, terminated)
+        if self._explorer is not None:
+            self._explorer.observe(self._node, reward, terminated, truncated)

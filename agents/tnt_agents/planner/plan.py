@@ -24,17 +24,19 @@ class Plan:
     Attributes:
         origin: What the values count from.
         tries: How often each action was made at each node.
+        rewards: The mean of each, counted likewise.
         work: What it cost to compute, in choices and outcomes read.
     """
 
     def __init__(self, task: Task, size: int, n_actions: int, gamma: float, earlier: "Plan | None" = None) -> None:
-        self.size, self._task = size, task
+        self.size, self.task, self.gamma = size, task, gamma
         self.origin = self._tabulate(task, n_actions, gamma)
         self.tries: FloatArray = self._choices["tries"]
+        self.rewards: FloatArray = self._choices["reward"]
         self._known = self._values = np.zeros(size)
         self._top = 0.0
         self.work = 20 * (len(task.counts) + size * n_actions)
-        if self._choices["reward"].any():
+        if self.rewards.any():
             if earlier is not None:
                 self._known[: earlier.size] = earlier._known + (earlier.origin - self.origin)
             self._solve(_EXACT if earlier is None else _ROUGH, math.ceil(20 / (1 - gamma)))
@@ -48,7 +50,7 @@ class Plan:
 
     def route(self, node: int) -> list[int]:
         """Follow the best actions to their likeliest other node, up to an ending, a loop or an untried action."""
-        route, task = {node: None}, self._task
+        route, task = {node: None}, self.task
         while node < self.size and (q := self._q(node, node + 1)[0]).any():
             choice = self._choices[node, q.argmax()]
             edges = np.arange(choice["first"], choice["last"])

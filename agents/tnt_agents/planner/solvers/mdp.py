@@ -25,6 +25,8 @@ class Regrets(NamedTuple):
     problem: Problem
     blind: FloatArray
     """(actions, states): a lower bound on the value of repeating an action for ever."""
+    values: FloatArray
+    """V, in the model's own unit."""
     offset: float
     unit: float
     """A policy with the value v from the start has the return `offset + unit * v` in the model."""
@@ -46,7 +48,7 @@ def regrets_of(problem: Problem, budget: Budget) -> Regrets:
     unit = max(np.abs(blind).max(), np.abs(rewards).max() / (1.0 - problem.discount), 1e-250) / LARGEST
     shaped = copy(problem)
     shaped.rewards = rewards / unit
-    return Regrets(shaped, blind / unit, float(problem.start @ values), float(unit))
+    return Regrets(shaped, blind / unit, values, float(problem.start @ values), float(unit))
 
 
 def _iterate(problem: Problem, first: int, end: int, values: FloatArray, budget: Budget, until: float) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tnt_agents.planner.solvers.mdp import Regrets
 from tnt_agents.planner.solvers.plans import Plans, Solution, mean_of
 from tnt_agents.planner.solvers.problem import network_of
 from tnt_agents.planner.solvers.vectors import Vectors, best_vector
@@ -35,8 +36,9 @@ class Policy:
         solver: The name of the solver whose policy this is: "point-based" or "qmdp".
     """
 
-    def __init__(self, pomdp: POMDP, discount: float, value: float, solver: str, solution: Solution) -> None:
-        self.pomdp, self.discount, self.value, self.solver = pomdp, discount, value, solver
+    def __init__(self, pomdp: POMDP, regrets: Regrets, value: float, solver: str, solution: Solution) -> None:
+        self.pomdp, self.discount, self.value, self.solver = pomdp, regrets.problem.discount, value, solver
+        self._base, self._unit = regrets.values, regrets.unit
         self._plans, self._vectors = solution.plans, solution.vectors
 
     def __repr__(self) -> str:
@@ -66,6 +68,12 @@ class Policy:
         _act(state.streams, rows, self._plans, self._vectors, np.empty(self._vectors.count, np.float32), state.plans)
         codes = self._plans.actions[state.plans]
         return self.pomdp.actions.decode_many(codes) if batch else self.pomdp.actions.decode(codes[0]), state
+
+    def alpha_vectors(self) -> tuple[FloatArray, Plans, IntArray]:
+        """Return the values (states, plans) in the model's unit, the plans, and those that it may begin at any step."""
+        plans, vectors = self._plans, self._vectors
+        values = self._base[:, None] + self._unit * plans.values[: plans.count].T.astype(np.float64)
+        return values, plans, vectors.plans[: vectors.count]
 
     @cached_property
     def _net(self) -> Network:

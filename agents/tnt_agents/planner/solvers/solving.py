@@ -54,6 +54,6 @@ def solve_within(
         solution = solver(regrets, budget, rng, to_beat)
         if not policies or solution.merit > to_beat:
             value = regrets.offset + regrets.unit * solution.value
-            policies.append(Policy(pomdp, discount, value, name, solution))
+            policies.append(Policy(pomdp, regrets, value, name, solution))
             to_beat = solution.merit + TIE * abs(value) / regrets.unit
     return policies[-1]

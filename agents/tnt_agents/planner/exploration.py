@@ -1,0 +1,144 @@
+"""Training in spells, each played by the pilot or in one of the styles.
+
+The pilot goes where the map knows least, but it believes the map. Memory can only be found in data that show it, so a
+map that may be hiding states gets varied spells. A few are always played, for the scoreboard.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tnt_agents.planner.maps import LearnedMap
+from tnt_agents.planner.pilot import Pilot
+from tnt_agents.planner.plan import Plan
+from tnt_agents.planner.policy import DASHING, GREEDY, RANDOM, STYLES, Player, Style
+from tnt_agents.planner.scoreboard import Scoreboard
+from tnt_agents.planner.strategy import Strategy, strategy_for
+from tnt_agents.planner.tasks import Task
+from tnt_gym.arrays import FloatArray
+
+LONGEST_SPELL = 1000
+"""A spell is an episode, or so many steps of one."""
+MATURE = 25
+"""Steps for each node and action, after which the pilot has seen what it can. So many rewards are no accident."""
+UNEXPLAINED = 0.1
+"""If a larger part of the rewards' variance is left once the transitions are known, a hidden state may be the cause."""
+PLAYERS: tuple[Style | None, ...] = (None, *STYLES)
+"""None is the pilot."""
+_HEAD_START = 100.0  # steps by which each style begins in debt
+_WINDOW = 2048  # steps between two judgements of the map
+_LASTING = 1.5  # the factor by which the steps grow before a doubt is dropped
+_SOLVING = 0.1  # of the work that `predict` gets
+_STALENESS = 1 / 16  # the part by which the steps grow before a strategy is renewed
+
+
+def _shares(pilot: float, weights: dict[Style, float]) -> FloatArray:
+    styles = np.array([weights.get(style, 0.0) for style in STYLES])
+    return np.append(pilot, (1.0 - pilot) * styles / styles.sum())
+
+
+ALONE = _shares(1.0, {RANDOM: 1})
+CHECKING = _shares(15 / 16, {GREEDY: 1, RANDOM: 1})
+VARIED = _shares(1 / 7, dict.fromkeys(STYLES, 1))
+WANDERING = _shares(1 / 3, {RANDOM: 1, DASHING: 1})
+"""The shares of the steps that the `PLAYERS` get."""
+
+
+class Explorer:
+    """Chooses the actions of training for what `task` returns. With a `scoreboard`, that is the env's own task."""
+
+    def __init__(
+        self,
+        world: LearnedMap,
+        task: Callable[[], Task],
+        gamma: float,
+        pace: float,
+        rng: np.random.Generator,
+        scoreboard: Scoreboard | None,
+    ) -> None:
+        self._world, self._task, self._gamma, self._scoreboard = world, task, gamma, scoreboard
+        self._pilot = Pilot(world.model, task, gamma, pace, rng)
+        self._player = Player(1, world.model.actions.n, int(rng.integers(2**63)))
+        self._shares = ALONE if scoreboard is None else CHECKING
+        self._credits = np.append(_HEAD_START, np.full(len(STYLES), -_HEAD_START))
+        self._style: Style | None = None
+        self._plan: Plan | None = None
+        self._strategy = Strategy.qmdp(*np.zeros((2, 0, world.model.actions.n)))
+        self._length, self._return, self._weight = 0, 0.0, 1.0
+        self._due = self._puzzled_until = 0.0
+        self._recent: list[tuple[int, int, int, bool, float]] = []
+        self._nodes, self._action = np.zeros(1, np.int64), 0
+
+    @property
+    def plan(self) -> Plan | None:
+        """The one that it is following."""
+        return self._pilot.guide if self._style is None else self._plan
+
+    def choose(self, row: FloatArray, node: int, beliefs: FloatArray, surprise: float | None) -> int:
+        """Return the action, given the last observation's `surprise`, or None after a reset."""
+        if self._length == LONGEST_SPELL or (surprise is None and self._length):
+            self._next_spell()
+        self._nodes[0] = node
+        if self._style is None:
+            self._action = self._pilot.choose(beliefs, surprise)
+        else:
+            self._player.choose(self._strategy, self._style, row[None], self._nodes, beliefs)
+            self._action = int(self._player.actions[0])
+        return self._action
+
+    def observe(self, node: int, reward: float, terminated: bool, truncated: bool) -> None:
+        """Take in the outcome of the last action."""
+        self._recent.append((self._nodes.item(), self._action, node, terminated, reward))
+        self._length += 1
+        self._return += self._weight * reward
+        self._weight *= self._gamma
+        whole = terminated or truncated or self._length == LONGEST_SPELL
+        if whole and self._scoreboard is not None and self._style is not None:
+            self._scoreboard.add(self._style, self._return, self._world.steps)
+
+    def _next_spell(self) -> None:
+        """Give it to the player that is owed the most steps."""
+        self._credits += self._length * self._shares
+        self._credits[PLAYERS.index(self._style)] -= self._length
+        if len(self._recent) >= _WINDOW:
+            self._shares, self._recent = self._world.hold(self._fitting_shares), []
+        self._style = PLAYERS[np.where(self._shares > 0.0, self._credits, -np.inf).argmax()]
+        self._length, self._return, self._weight = 0, 0.0, 1.0
+        if self._style is not None:
+            self._player.begin(0)
+            if self._style.epsilon < 1.0 and self._world.steps >= self._due:
+                self._world.hold(self._renew_strategy)
+
+    def _renew_strategy(self) -> None:
+        world = self._world
+        self._plan = Plan(self._task(), world.size, world.model.actions.n, self._gamma)
+        self._strategy = strategy_for(world, self._plan, _SOLVING * world.work)
+        self._due = (1.0 + _STALENESS) * world.steps
+
+    def _fitting_shares(self) -> FloatArray:
+        """Play is varied if the map may lack something that the pilot will not find."""
+        world, board = self._world, self._scoreboard
+        mature = world.steps >= MATURE * len(world.nodes) * world.model.actions.n
+        if board is None:
+            return WANDERING if mature and world.hides_states else ALONE
+        if mature:
+            seen, recent = world.model.experience(), np.array(self._recent)
+            if _successes(seen.counts, seen.endings, seen.rewards) < MATURE:
+                return WANDERING
+            barren = not _successes(np.ones(len(recent)), recent[:, -2], recent[:, -1])
+            if barren or world.hides_states or unexplained_share(recent) > UNEXPLAINED:
+                self._puzzled_until = _LASTING * world.steps
+        losing = board.leads(world.steps)[STYLES.index(RANDOM)] > 0.0
+        return VARIED if losing or world.steps < self._puzzled_until else CHECKING
+
+
+def _successes(counts: FloatArray, endings: FloatArray, rewards: FloatArray) -> float:
+    """Count the rewards met. Where steps cost something, an ending is one too."""
+    return float(max(counts[rewards > 0.0].sum(), endings.sum() * (rewards.sum() < 0.0)))
+
+
+def unexplained_share(steps: FloatArray) -> float:
+    """Return the part of the variance of the last column that is left among rows whose other columns are the same."""
+    steps = steps[np.lexsort(steps[:, :-1].T)]
+    alike, rewards = (steps[1:, :-1] == steps[:-1, :-1]).all(axis=1), steps[:, -1]
+    return float(0.5 * (np.diff(rewards)[alike] ** 2).sum() / (len(rewards) * rewards.var() + 1e-300))
