@@ -65,10 +65,6 @@ class Schedule:
         overlapping = self.progress.spacing < SETTINGS.overlapping and not len(self.proposals.vouched)
         return overlapping and self._separating() and self.sampler.net.n_live < SETTINGS.small_map
 
-    def aliased(self) -> bool:
-        """Tell whether splits still find nodes that look the same."""
-        return self.progress.spacing < 2 * SETTINGS.coinciding and self._separating()
-
     def temperature(self) -> Temperature:
         if len(self.proposals.vouched):
             return COLD  # any other would melt the faint differences between adopted clones

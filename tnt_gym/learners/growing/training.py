@@ -64,7 +64,7 @@ class Trainer:
         if digest is not None:
             self._guard.hold(self.fitted.add, digest)
         for _ in range(SETTINGS.last_rounds):
-            self._change(lambda: self.proposals.consider(self.sampler, self._schedule.aliased(), last_chance=True))
+            self._change(lambda: self.proposals.consider(self.sampler, last_chance=True))
             while self.proposals.round:
                 self._change(self._work_on_proposal, SETTINGS.proposal_effort * SETTINGS.block)
         self._settle(self._schedule.settling_effort(len(steps.rows)))
@@ -104,7 +104,7 @@ class Trainer:
             replay.double()
         if schedule.review_due(eager):
             self._review()
-            self.proposals.consider(sampler, schedule.aliased())
+            self.proposals.consider(sampler)
 
     def _settle(self, budget: float) -> None:
         search, n_calm = self.sampler.search, 0

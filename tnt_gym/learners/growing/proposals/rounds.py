@@ -14,6 +14,7 @@ from tnt_gym.learners.growing.proposals.merging import simplified
 from tnt_gym.learners.growing.proposals.proposal import Proposal
 from tnt_gym.learners.growing.proposals.splitting import blurred, multiplied, twinned
 from tnt_gym.learners.growing.settings import SETTINGS
+from tnt_gym.model.steps import START
 
 
 class Verdict(NamedTuple):
@@ -57,7 +58,6 @@ class Round:
         moves: list[Callable[[Proposal], Work[Proposal | None]]] = [self._with_memory, self._twinned, self._multiplied]
         if evidence.symbolic:
             moves[1:1] = [self._other_emissions]
-            moves.append(self._blurred)
         n_idle = turn = 0
         while n_idle < len(moves) and self._affordable():
             move, turn = moves[turn % len(moves)], turn + 1
@@ -91,11 +91,9 @@ class Round:
         return clear
 
     def _remembering(self, labels: IntArray, by_action: bool) -> Work[Proposal | None]:
-        """Copy each labelled state for each state of the automaton that would tell them most."""
+        """Copy each labelled state for each state of the automaton that would tell them most, and for an episode's start."""
         gain, automaton = yield from best_memory(Puzzle(self.evidence, labels), SETTINGS.rival_pairs)
-        if not accepts(gain, 1):
-            return None
-        memory = automaton()
+        memory = 2 * (automaton() if accepts(gain, 1) else 0) + (self.evidence.actions == START)
         states, labels = numbered(labels * (int(memory.max()) + 1) + memory)
         yield 10.0 * len(labels)
         return Proposal.from_labels(self.evidence, labels, by_action) if len(states) <= SETTINGS.max_states else None
@@ -114,8 +112,6 @@ class Round:
 
     def _multiplied(self, best: Proposal) -> Work[Proposal | None]:
         yield 0.0
+        best = blurred(best) if self._rng.random() < 0.5 else best
         return multiplied(best, self._rng) if 2 * best.n_states <= SETTINGS.max_states else None
 
-    def _blurred(self, best: Proposal) -> Work[Proposal | None]:
-        yield 0.0
-        return multiplied(blurred(best), self._rng) if 2 * best.n_states <= SETTINGS.max_states else None

@@ -31,31 +31,26 @@ class Proposals:
     allowance: float = 0.0
     """The effort that the steps since the round began have paid for."""
 
-    def consider(self, sampler: Sampler, aliased: bool, last_chance: bool = False) -> None:
-        """Start a round if one is due and has something to find. `aliased` says that splits still find look-alikes."""
+    def consider(self, sampler: Sampler, last_chance: bool = False) -> None:
+        """Start a round if one is due and has something to find."""
         now, net = sampler.replay.labelled, sampler.net
         due = now >= self.next_round or (
             last_chance and (self.promising or now > SETTINGS.fresh_data * self.last_round)
         )
         if not due or self.round or now > len(sampler.replay.steps):
             return
-        self.last_round, self.next_round = now, SETTINGS.calm_growth * now
+        self.last_round, self.next_round = now, now * (SETTINGS.calm_growth if now > SETTINGS.round_steps // 4 else 2)
         small = net.n_live <= SETTINGS.max_states and not sampler.is_continuous
         if not small or (read := read_buffer(sampler)) is None:
             return
         evidence, labels, leaders = read
-        puzzle = Puzzle(evidence, labels)
-        if self.hidden:
-            self.next_round = 2 * now
-            wanted = puzzle.entropy > SETTINGS.clear_gain
-        else:
-            wanted = aliased and sampler.predictability() < SETTINGS.puzzling_share
-            wanted = wanted or accepts(finished(best_memory(puzzle, SETTINGS.first_rivals))[0], net.n_live)
-        if wanted:
+        if not self.hidden:
+            gain = finished(best_memory(Puzzle(evidence, evidence.looks), SETTINGS.first_rivals))[0]
+            self.hidden = accepts(gain, evidence.n_looks)
+        if self.hidden and Puzzle(evidence, labels).entropy > SETTINGS.clear_gain:
             weigh_looks(sampler, evidence, leaders)
             by_action = net.emissions.frequencies.counts.shape[1] > 1
             self.round, self.allowance = Round(evidence, labels, by_action, int(sampler.search.random)), 0.0
-            self.next_round = 2 * now
 
     def work(self, sampler: Sampler, effort: float) -> tuple[Evidence, IntArray, bool] | None:
         """Go on with the round, if any. If it ends with a better map, return the arguments of `adopt`."""
@@ -68,7 +63,7 @@ class Proposals:
         if verdict.labels is None or verdict.labels.max() >= min(sampler.ids.capacity, sampler.max_live):
             self.promising = False
             return None
-        self.hidden |= verdict.gained
+        self.next_round = min(self.next_round, 2 * self.last_round)
         return done.evidence, verdict.labels, verdict.by_action
 
     def vouch(self, sampler: Sampler) -> None:
