@@ -173,7 +173,7 @@ class Settings:
     round_steps: int = 32_768
     longest_round: float = 3.0
     clear_gain: float = 10.0
-    clear_lead: float = 0.001
+    clear_share: float = 0.002
     changed_share: float = 0.1
     max_states: int = 1024
     max_table: int = 2**20
@@ -186,6 +186,7 @@ class Settings:
     near_looks: int = 4
     shortest_stretch: int = 128
     longest_stretch: int = 1024
+    merge_partners: int = 8
     n_folds: int = 5
     optimism: float = 1.0
     faint_share: float = 1e-4

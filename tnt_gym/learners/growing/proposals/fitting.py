@@ -17,6 +17,8 @@ from tnt_gym.model.emissions.frequencies import shrunk
 
 _Result = TypeVar("_Result")
 Work = Generator[float, None, _Result]
+PARAMETER_COST = 0.5 + SETTINGS.optimism
+"""What a parameter that is not needed takes from a score."""
 
 
 def finished(work: Work[_Result]) -> _Result:
@@ -38,10 +40,14 @@ class Scored(NamedTuple):
     def beats(self, other: "Scored") -> bool:
         return accepts(self.score - other.score, self.proposal.n_states - other.proposal.n_states)
 
+    def clearly_beats(self, other: "Scored") -> bool:
+        """Tell whether it predicts so much better that a further search is worth its effort."""
+        return self.score > other.score + SETTINGS.clear_gain + SETTINGS.clear_share * abs(other.score)
+
     @property
     def promise(self) -> float:
         """About the score that it would have if its parameters cost nothing, and so the most that merges could give."""
-        return self.score + (0.5 + SETTINGS.optimism) * self.proposal.n_parameters
+        return self.score + PARAMETER_COST * self.proposal.n_parameters
 
 
 class Fit:
@@ -97,7 +103,7 @@ class Fit:
             mean, n_idle = 0.0, n_idle + 1
             for _ in range(repeats):
                 mean += (yield from self._sweep(rng, SETTINGS.exploring_rate))[0] / (repeats * n_steps)
-            if mean > best + SETTINGS.clear_lead:
+            if mean > best + SETTINGS.clear_share * abs(mean):
                 best, n_idle = mean, 0
             if n_idle >= SETTINGS.idle_epochs or n_idle * n_steps >= SETTINGS.idle_steps or not affordable():
                 break

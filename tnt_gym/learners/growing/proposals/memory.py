@@ -43,6 +43,10 @@ class Recall:
             states = numbered(states * (self._n_looks + 1) + self.shown_before(each))[1]
         return states
 
+    def labelled_before(self, labels: IntArray) -> IntArray:
+        """The label of the step before, which may hold a memory that the present one has lost."""
+        return (np.roll(labels, 1) + 1) * (self._steps > self._began)
+
     def done_last(self, count: int) -> IntArray:
         """The last few actions."""
         states = np.zeros_like(self._steps)
@@ -75,7 +79,7 @@ class Puzzle:
         uncertain = self._shares[events] < 1.0
         self._before, self._events = steps[uncertain] - 1, events[uncertain]
         self._looks, self._counts = keys % evidence.n_looks, counts
-        self.evidence, self.entropy = evidence, -float(counts @ np.log(self._shares))
+        self.evidence, self.labels, self.entropy = evidence, labels, -float(counts @ np.log(self._shares))
 
     def gain(self, feature: IntArray) -> float:
         """Estimate the nats that states would gain from knowing a feature of each step, less the price of their copies.
@@ -119,6 +123,7 @@ def _candidates(puzzle: Puzzle, n_pairs: int) -> Iterator[tuple[Automaton, Autom
         yield (partial(recall.shown_at, step),) * 2
     for lag in range(1, SETTINGS.longest_window):
         yield partial(recall.shown_before, lag), partial(recall.window, lag)
+    yield (partial(recall.labelled_before, puzzle.labels),) * 2
     for count in (1, 2):
         yield (partial(recall.done_last, count),) * 2
     for pair in puzzle.rivals()[:n_pairs]:

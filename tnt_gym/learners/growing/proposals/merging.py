@@ -4,7 +4,8 @@ import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.growing.proposals.evidence import Evidence
-from tnt_gym.learners.growing.proposals.fitting import Fit, Scored, Work
+from tnt_gym.learners.growing.proposals.fitting import PARAMETER_COST, Fit, Scored, Work
+from tnt_gym.learners.growing.proposals.proposal import Proposal
 from tnt_gym.learners.growing.settings import SETTINGS
 
 
@@ -15,9 +16,8 @@ def simplified(evidence: Evidence, scored: Scored, rng: np.random.Generator) -> 
         losses = yield from Fit(evidence, proposal).merge_losses()
         if not evidence.symbolic:
             losses[proposal.looks[:, None] != proposal.looks] = np.inf
-        pairs = _cheapest_pairs(losses, proposal.visits)
-        lost, worth = losses[tuple(pairs.T)], SETTINGS.state_price + proposal.n_parameters / proposal.n_states
-        count = min(max(np.count_nonzero(lost < 2.0 * lost[:1].clip(worth)), 1), len(pairs))
+        pairs, gains = _best_pairs(proposal, losses)
+        count = min(max(np.count_nonzero(gains > 2.0 * gains[:1].clip(None, -SETTINGS.state_price)), 1), len(pairs))
         while count:
             heirs = np.arange(proposal.n_states)
             heirs[pairs[:count, 1]] = pairs[:count, 0]
@@ -30,16 +30,22 @@ def simplified(evidence: Evidence, scored: Scored, rng: np.random.Generator) -> 
         scored = merged
 
 
-def _cheapest_pairs(losses: FloatArray, visits: FloatArray) -> IntArray:
-    """Return rows of (keeper, leaver) by their losses. A state that a merge changes much takes part in no other."""
-    n_states, pairs = len(visits), []
+def _best_pairs(proposal: Proposal, losses: FloatArray) -> tuple[IntArray, FloatArray]:
+    """Return rows of (keeper, leaver), and what each merge is expected to gain, the best first.
+
+    It gains what the parameters that the two could share cost. A state that it changes much takes part in no other.
+    """
+    n_states, visits, chosen = proposal.n_states, proposal.visits, []
     order = np.argsort(np.argsort(visits, kind="stable"))
     losses = np.where(order[:, None] > order, losses, np.inf)
-    partners = np.argsort(losses, axis=0, kind="stable")[:8]
-    keepers, leavers, free = partners.ravel(), np.resize(np.arange(n_states), partners.size), [True] * n_states
-    for n in np.argsort(losses[keepers, leavers], kind="stable").tolist():
+    keepers = np.argsort(losses, axis=0, kind="stable")[: SETTINGS.merge_partners].ravel()
+    leavers, free = np.resize(np.arange(n_states), len(keepers)), [True] * n_states
+    edges = np.zeros((n_states, int(proposal.cases.max(initial=0)) + 1))
+    np.add.at(edges, (proposal.sources, proposal.cases), np.minimum(proposal.counts, 1.0))
+    gains = PARAMETER_COST * np.minimum(edges[keepers], edges[leavers]).sum(axis=1) - losses[keepers, leavers]
+    for n in np.argsort(-gains, kind="stable").tolist():
         keeper, leaver = keepers[n], leavers[n]
-        if free[keeper] and free[leaver] and losses[keeper, leaver] < np.inf:
+        if free[keeper] and free[leaver] and gains[n] > -np.inf:
             free[keeper], free[leaver] = visits[leaver] < 0.1 * visits[keeper], False
-            pairs.append((keeper, leaver))
-    return np.array(pairs, np.int64).reshape(-1, 2)
+            chosen.append(n)
+    return np.column_stack((keepers[chosen], leavers[chosen])), gains[chosen]

@@ -37,7 +37,6 @@ class Round:
     def __init__(self, evidence: Evidence, labels: IntArray, by_action: bool, seed: int) -> None:
         self.evidence, self.labels, self.by_action, self.seed = evidence, labels, by_action, seed
         self.spent, self._rng, self._work = 0.0, np.random.default_rng(seed), self._search()
-        self._clear_gain = SETTINGS.clear_gain + SETTINGS.clear_lead * len(labels)
 
     def work(self, limit: float) -> Verdict | None:
         """Go on until it has spent `limit` in all, or is done."""
@@ -62,7 +61,7 @@ class Round:
         while n_idle < len(moves) and self._affordable():
             move, turn = moves[turn % len(moves)], turn + 1
             n_idle = 0 if (yield from self._try(move(self._best.proposal), move != self._with_memory)) else n_idle + 1
-        best, gained = self._best, self._best.score > first.score + self._clear_gain
+        best, gained = self._best, self._best.clearly_beats(first)
         if not (best.beats(first) and (gained or best.proposal.n_states != first.proposal.n_states)):
             return Verdict(None, self.by_action, False)
         labels = yield from Fit(evidence, best.proposal).labels(self._rng)
@@ -86,7 +85,7 @@ class Round:
         if not scored.beats(best):
             return False
         self._best = scored
-        if clear := scored.score > best.score + self._clear_gain:
+        if clear := scored.clearly_beats(best):
             self._gained_at = self.spent
         return clear
 

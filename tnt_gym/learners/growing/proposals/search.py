@@ -47,6 +47,7 @@ class Proposals:
         if not self.hidden:
             gain = finished(best_memory(Puzzle(evidence, evidence.looks), SETTINGS.first_rivals))[0]
             self.hidden = accepts(gain, evidence.n_looks)
+        self.next_round = 2 * now if self.hidden else self.next_round
         if self.hidden and Puzzle(evidence, labels).entropy > SETTINGS.clear_gain:
             weigh_looks(sampler, evidence, leaders)
             by_action = net.emissions.frequencies.counts.shape[1] > 1
@@ -63,7 +64,6 @@ class Proposals:
         if verdict.labels is None or verdict.labels.max() >= min(sampler.ids.capacity, sampler.max_live):
             self.promising = False
             return None
-        self.next_round = min(self.next_round, 2 * self.last_round)
         return done.evidence, verdict.labels, verdict.by_action
 
     def vouch(self, sampler: Sampler) -> None:
