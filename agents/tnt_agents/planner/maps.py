@@ -47,7 +47,7 @@ class LearnedMap:
 
     @property
     def hides_states(self) -> bool:
-        return getattr(self.model, "hides_states", False)
+        return self.model.hides_states
 
     @property
     def work(self) -> float:
