@@ -93,11 +93,11 @@ class BeliefPlanner(Agent):
         self._scoreboard, self._player = Scoreboard(), Player(1, model.actions.n, self.seed + steps)
         self._goal: FloatArray | None = None
         self._node: int | None = None
-        self._best: Plan | None = None  # depends on the map and the goal alone, as does the strategy
-        self._strategy: Strategy | None = None
+        self._plans: dict[float, Plan] = {}  # by discount; they depend on the map and the goal alone
+        self._strategies: dict[Plan, Strategy] = {}
         self._explorer: Explorer | None = None
         self._surprise: float | None = None
-        self._best_at = self._map.version
+        self._planned_at = self._map.version
         self._curious = False
 
     def explore(
@@ -118,7 +118,7 @@ class BeliefPlanner(Agent):
         row = None if observation is None else self.model.observations.encode(observation)
         if row is not None and not self._map.hold(lambda: self._places_like(row)).any():
             raise ValueError(f"no place on the map looks like {observation!r}: explore first")
-        self._goal, self._best, self._explorer = row, None, None
+        self._map.hold(lambda: self._aim(row))
 
     def predict(
         self, observation: Any, state: Beliefs | None = None, episode_start: Any = None, deterministic: bool = False
@@ -138,7 +138,7 @@ class BeliefPlanner(Agent):
         elif not isinstance(state, Beliefs) or state.model is not self.model or state.n_streams != len(rows):
             raise ValueError("state must be None, or what this agent's predict returned for as many observations")
         rng = None if deterministic else self._predict_rng
-        codes = self._map.hold(lambda: state.choose(self._current_strategy(), self._style(), rows, starts, rng))
+        codes = self._map.hold(lambda: state.choose(*self._policy(), rows, starts, rng))
         return self.model.actions.decode_many(codes) if batched else self.model.actions.decode(int(codes[0])), state
 
     @property
@@ -156,7 +156,9 @@ class BeliefPlanner(Agent):
         """
         if self._node is None:
             return []
-        plan = (self._running and self._explorer and self._explorer.plan) or self._map.hold(self._current_plan)
+        plan = (self._running and self._explorer and self._explorer.plan) or self._map.hold(
+            lambda: self._current_plan(self._style())
+        )
         live = set(self._map.nodes.tolist())
         return self._map.ids[[node for node in plan.route(self._node) if node in live]].tolist()
 
@@ -203,18 +205,24 @@ class BeliefPlanner(Agent):
     def _no_task(self) -> Task:
         return without_rewards(self._map.task())
 
-    def _current_plan(self) -> Plan:
-        """Plan again if the map has changed. The caller holds the map."""
-        if self._best is None or self._best_at != self._map.version:
-            plan = Plan(self._task(tilted=True), self._map.size, self.model.actions.n, self.gamma)
-            self._strategy, self._best, self._best_at = None, plan, self._map.version
-        return self._best
+    def _aim(self, goal: FloatArray | None) -> None:
+        self._goal, self._plans, self._strategies, self._explorer = goal, {}, {}, None
 
-    def _current_strategy(self) -> Strategy:
-        plan = self._current_plan()
-        if self._strategy is None:
-            self._strategy = strategy_for(self._map, plan, self._map.work)
-        return self._strategy
+    def _current_plan(self, style: Style = GREEDY) -> Plan:
+        """Plan again if the map has changed. The caller holds the map."""
+        world, gamma = self._map, style.discount(self.gamma)
+        if self._planned_at != world.version:
+            self._plans, self._strategies, self._planned_at = {}, {}, world.version
+        if gamma not in self._plans:
+            self._plans[gamma] = Plan(self._task(tilted=True), world.size, self.model.actions.n, gamma)
+        return self._plans[gamma]
+
+    def _policy(self) -> tuple[Strategy, Style]:
+        """Return what `predict` follows. The caller holds the map."""
+        plan = self._current_plan(style := self._style())
+        if plan not in self._strategies:
+            self._strategies[plan] = strategy_for(self._map, plan, self._map.work)
+        return self._strategies[plan], style
 
     def _style(self) -> Style:
         """The scoreboard knows only of the env's own rewards."""
@@ -229,7 +237,7 @@ class BeliefPlanner(Agent):
         before = self._map.steps
         super()._train(steps, callback, reset_num_timesteps, progress_bar)
         if self._map.steps - before > _LONG_CALL * before:
-            self._map.hold(self._current_plan if curious else self._current_strategy)
+            self._map.hold(self._current_plan if curious else self._policy)
         return self
 
     def _same_space(self, theirs: gym.Space[Any], ours: gym.Space[Any]) -> bool:
@@ -247,7 +255,7 @@ class BeliefPlanner(Agent):
         row, beliefs, world = self.tracker.row, self.tracker.beliefs(), self._map
         assert self._node is not None
         if isinstance(world, KnownMap):
-            self._player.choose(world.hold(self._current_strategy), GREEDY, row[None], np.array([self._node]), beliefs)
+            self._player.choose(*world.hold(self._policy), row[None], np.array([self._node]), beliefs)
             self._action = int(self._player.actions[0])
         else:
             self._explorer = self._explorer or self._new_explorer(world)

@@ -5,13 +5,14 @@ map that may be hiding states gets varied spells. A few are always played, for t
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from tnt_agents.planner.maps import LearnedMap
 from tnt_agents.planner.pilot import Pilot
 from tnt_agents.planner.plan import Plan
-from tnt_agents.planner.policy import DASHING, GREEDY, RANDOM, STYLES, Player, Style
+from tnt_agents.planner.policy import DASHING, GREEDY, HASTY, RANDOM, STYLES, Player, Style
 from tnt_agents.planner.scoreboard import Scoreboard
 from tnt_agents.planner.strategy import Strategy, strategy_for
 from tnt_agents.planner.tasks import Task
@@ -38,8 +39,8 @@ def _shares(pilot: float, weights: dict[Style, float]) -> FloatArray:
 
 
 ALONE = _shares(1.0, {RANDOM: 1})
-CHECKING = _shares(15 / 16, {GREEDY: 1, RANDOM: 1})
-VARIED = _shares(1 / 7, dict.fromkeys(STYLES, 1))
+CHECKING = _shares(15 / 16, {GREEDY: 1, HASTY: 1, RANDOM: 1})
+VARIED = _shares(1 / 8, dict.fromkeys(STYLES, 1))
 WANDERING = _shares(1 / 3, {RANDOM: 1, DASHING: 1})
 """The shares of the steps that the `PLAYERS` get."""
 
@@ -65,7 +66,8 @@ class Explorer:
         self._plan: Plan | None = None
         self._strategy = Strategy.qmdp(*np.zeros((2, 0, world.model.actions.n)))
         self._length, self._return, self._weight = 0, 0.0, 1.0
-        self._due = self._puzzled_until = 0.0
+        self._puzzled_until = 0.0
+        self._kept: dict[bool, tuple[float, Plan, Strategy]] = {}  # by haste, with the steps until which they will do
         self._recent: list[tuple[int, int, int, bool, float]] = []
         self._nodes, self._action = np.zeros(1, np.int64), 0
 
@@ -106,14 +108,16 @@ class Explorer:
         self._length, self._return, self._weight = 0, 0.0, 1.0
         if self._style is not None:
             self._player.begin(0)
-            if self._style.epsilon < 1.0 and self._world.steps >= self._due:
-                self._world.hold(self._renew_strategy)
+            if self._style.epsilon < 1.0:
+                if self._world.steps >= self._kept.get(self._style.hasty, (0.0,))[0]:
+                    self._world.hold(partial(self._renew, self._style))
+                _, self._plan, self._strategy = self._kept[self._style.hasty]
 
-    def _renew_strategy(self) -> None:
+    def _renew(self, style: Style) -> None:
         world = self._world
-        self._plan = Plan(self._task(), world.size, world.model.actions.n, self._gamma)
-        self._strategy = strategy_for(world, self._plan, _SOLVING * world.work)
-        self._due = (1.0 + _STALENESS) * world.steps
+        plan = Plan(self._task(), world.size, world.model.actions.n, style.discount(self._gamma))
+        strategy = strategy_for(world, plan, _SOLVING * world.work)
+        self._kept[style.hasty] = (1.0 + _STALENESS) * world.steps, plan, strategy
 
     def _fitting_shares(self) -> FloatArray:
         """Play is varied if the map may lack something that the pilot will not find."""
@@ -128,7 +132,7 @@ class Explorer:
             barren = not _successes(np.ones(len(recent)), recent[:, -2], recent[:, -1])
             if barren or world.hides_states or unexplained_share(recent) > UNEXPLAINED:
                 self._puzzled_until = _LASTING * world.steps
-        losing = board.leads(world.steps)[STYLES.index(RANDOM)] > 0.0
+        losing = board.leads(world.steps)[STYLES.index(RANDOM)] > 0.0 or board.best(world.steps) != GREEDY
         return VARIED if losing or world.steps < self._puzzled_until else CHECKING
 
 

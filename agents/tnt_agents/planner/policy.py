@@ -17,6 +17,8 @@ RECALL = 64
 DISTRUST = 0.1
 TIE = 1e-9
 """Values that differ by a smaller part are the same."""
+HASTE = 10
+"""A hasty plan looks so many times less far ahead, so it does not wait in a loop for luck that only the map expects."""
 FRESH, SHUFFLED, HELD = range(3)
 """A random action is any; or one that the episode has used least; or any, held for n steps with the chance 1 / n."""
 _STREAM = np.dtype(
@@ -33,14 +35,19 @@ _OPTION = np.dtype([("score", "f8"), ("plan", "i8"), ("repeats", "f8")])
 
 
 class Style(NamedTuple):
-    """The chance of a random action in place of the best, and how that is drawn."""
+    """The chance of a random action in place of the best, how that is drawn, and whether the best is a hasty plan's."""
 
     epsilon: float
     draw: int = FRESH
+    hasty: bool = False
+
+    def discount(self, gamma: float) -> float:
+        return gamma**HASTE if self.hasty else gamma
 
 
-GREEDY, RANDOM, SHUFFLING, DASHING = Style(0.0), Style(1.0), Style(1.0, SHUFFLED), Style(0.3, HELD)
-STYLES = GREEDY, Style(0.1), Style(0.3), RANDOM, SHUFFLING, DASHING
+GREEDY, HASTY, RANDOM = Style(0.0), Style(0.0, hasty=True), Style(1.0)
+SHUFFLING, DASHING = Style(1.0, SHUFFLED), Style(0.3, HELD)
+STYLES = GREEDY, HASTY, Style(0.1), Style(0.3, hasty=True), RANDOM, SHUFFLING, DASHING
 
 
 class Player:
@@ -68,7 +75,7 @@ class Player:
         if strategy is not self._strategy:
             self._strategy, self._means, self._streams["plan"] = strategy, np.empty(strategy.n_searched), -1
         memory = self._streams, self._uses, self._options, self._means
-        _choose(*memory, strategy, *style, rows.view(np.uint64), nodes, beliefs, self.actions)
+        _choose(*memory, strategy, style.epsilon, style.draw, rows.view(np.uint64), nodes, beliefs, self.actions)
 
 
 class Beliefs:
