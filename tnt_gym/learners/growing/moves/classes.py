@@ -21,8 +21,9 @@ class Classes(Struct):
 
     n_visits: int
     n_categories: int
-    hop: int
-    """The classes are fitted to every `hop`-th visit, and the others are held out."""
+    n_fitted: int
+    order: IntArray = array(np.uint32)
+    """The classes are fitted to the first `n_fitted` of these visits, and the others are held out."""
     categories: IntArray = array(np.int32, 2)
     offsets: FloatArray = array(np.float32, 2)
     """Each visit's whitened numbers, less their mean."""
@@ -40,6 +41,7 @@ def room_for_classes(n_axes: int, n_visits: int) -> Classes:
     """Return working memory for a node with this many visits."""
     table = 1 << (8 * n_visits).bit_length()
     return Classes(
+        order=np.empty(n_visits, np.uint32),
         categories=np.empty((n_visits, 4), np.int32),
         offsets=np.empty((n_visits, n_axes), np.float32),
         shares=np.empty(n_visits),
@@ -51,17 +53,28 @@ def room_for_classes(n_axes: int, n_visits: int) -> Classes:
 
 
 @subroutine
-def choose_visits(classes: Classes, hop: int) -> None:
-    """Fit the classes to every `hop`-th visit: count the categories of those, and centre all on their mean."""
-    classes.hop, n_fitted = hop, (classes.n_visits + hop - 1) // hop
+def choose_visits(classes: Classes, search: Search, halved: bool) -> None:
+    """Choose the visits to fit: all, or if `halved` one of each two in a row. Centre all on the mean of those.
+
+    A coin says which of the two, since any fixed rule would line up with some cycle of the world.
+    """
+    n_held_out = classes.n_visits // 2 if halved else 0
+    classes.n_fitted = n_fitted = classes.n_visits - n_held_out
+    for k in range(n_fitted):
+        classes.order[k] = k + n_held_out
+        if k < n_held_out:
+            coin = uniform(search) < 0.5
+            classes.order[k], classes.order[n_fitted + k] = 2 * k + coin, 2 * k + 1 - coin
     for category in range(classes.n_categories):
         classes.tallies[category, 0] = 0.0
-    for n in range(0, classes.n_visits, hop):
+    for k in range(classes.n_fitted):
+        n = classes.order[k]
         for kind in range(4):
             classes.tallies[classes.categories[n, kind], 0] += 1.0
     for axis in range(len(classes.axes)):
         total = 0.0
-        for n in range(0, classes.n_visits, hop):
+        for k in range(classes.n_fitted):
+            n = classes.order[k]
             total += classes.offsets[n, axis]
         for n in range(classes.n_visits):
             classes.offsets[n, axis] -= total / n_fitted
@@ -75,7 +88,8 @@ def _tally(classes: Classes) -> float:
         classes.tallies[category, 1] = 0.0
     for axis in range(len(classes.axes)):
         classes.axes[axis] = 0.0
-    for n in range(0, classes.n_visits, classes.hop):
+    for k in range(classes.n_fitted):
+        n = classes.order[k]
         share = classes.shares[n]
         total += share
         for kind in range(4):
@@ -97,34 +111,32 @@ def _along(classes: Classes, n: int) -> float:
 @subroutine(fastmath=FAST)
 def guess_classes(classes: Classes, search: Search) -> None:
     """Start the classes from the score of origins that the rest of a visit predicts best, by power iteration."""
-    categories, tallies, shares, n_visits, hop = (
-        classes.categories,
-        classes.tallies,
-        classes.shares,
-        classes.n_visits,
-        classes.hop,
-    )
-    n_fitted, spread = (n_visits + hop - 1) // hop, 0.0
+    categories, tallies, shares, n_fitted = classes.categories, classes.tallies, classes.shares, classes.n_fitted
+    spread = 0.0
     for category in range(classes.n_categories):
         tallies[category, 1] = (uniform(search) - 0.5) * tallies[category, 0]
     for _ in range(SETTINGS.split_rounds):
         mean, spread = 0.0, 1e-300
-        for n in range(0, n_visits, hop):
+        for k in range(classes.n_fitted):
+            n = classes.order[k]
             shares[n] = tallies[categories[n, ORIGIN], 1] / (tallies[categories[n, ORIGIN], 0] + 4.0)
             mean += shares[n] / n_fitted
-        for n in range(0, n_visits, hop):
+        for k in range(classes.n_fitted):
+            n = classes.order[k]
             shares[n] -= mean
             spread += shares[n] * shares[n] / n_fitted
         _tally(classes)
         for category in range(classes.n_categories):
             tallies[category, 2] = tallies[category, 1] / (tallies[category, 0] + 4.0)
             tallies[category, 1] = 0.0
-        for n in range(0, n_visits, hop):
+        for k in range(classes.n_fitted):
+            n = classes.order[k]
             score = tallies[categories[n, OUTCOME], 2] - tallies[categories[n, NEXT_ACTION], 2]
             tallies[categories[n, ORIGIN], 1] += (
                 score + tallies[categories[n, SYMBOLS], 2] + _along(classes, n) / n_fitted
             )
-    for n in range(0, n_visits, hop):
+    for k in range(classes.n_fitted):
+        n = classes.order[k]
         shares[n] = min(max(0.5 + 0.9 * shares[n] / math.sqrt(spread), 0.05), 0.95)
 
 
@@ -134,8 +146,7 @@ def refine_classes(classes: Classes) -> tuple[float, float]:
 
     Return the log-likelihood gain over one class on the held-out visits, and the distance between the classes' means.
     """
-    categories, tallies, hop, held_out, distance = classes.categories, classes.tallies, classes.hop, 0.0, 0.0
-    n_fitted = (classes.n_visits + hop - 1) // hop
+    categories, tallies, n_fitted, held_out, distance = classes.categories, classes.tallies, classes.n_fitted, 0.0, 0.0
     for turn in range(SETTINGS.split_rounds):
         second = min(max(_tally(classes), 0.5), n_fitted - 0.5)
         first, share = n_fitted - second, second / n_fitted
@@ -146,7 +157,8 @@ def refine_classes(classes: Classes) -> tuple[float, float]:
         for axis in range(len(classes.axes)):
             pull += classes.axes[axis] * classes.axes[axis]
         distance, last = math.sqrt(pull) * (1.0 / first + 1.0 / second), turn == SETTINGS.split_rounds - 1
-        for n in range(0, classes.n_visits, 1 if last else hop):
+        for k in range(classes.n_visits if last else n_fitted):
+            n = classes.order[k]
             origin, shown, outcome = categories[n, ORIGIN], categories[n, SYMBOLS], categories[n, OUTCOME]
             action, log_a = categories[n, NEXT_ACTION], 0.0
             a = (1.0 - share) * tallies[origin, 1] * tallies[shown, 1] * tallies[outcome, 1] / tallies[action, 1]
@@ -156,6 +168,6 @@ def refine_classes(classes: Classes) -> tuple[float, float]:
                 log_a, log_b = -(along + 0.5 * pull / first) / first, (along - 0.5 * pull / second) / second
                 b *= math.exp(min(max(log_b - log_a, -200.0), 200.0))
             classes.shares[n] = b / (a + b)
-            if last and n % hop:
+            if k >= n_fitted:
                 held_out += log_a + math.log(a + b)
     return held_out, distance

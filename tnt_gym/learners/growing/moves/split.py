@@ -153,7 +153,7 @@ def _split_each(sampler: Sampler, visits: Visits, classes: Classes, slots: IntAr
         if depth == 1 and len(own) > 256 and uniform(search) < 0.5:
             depth = BY_PLACE
         _describe(sampler, classes, recent, depth)
-        choose_visits(classes, 2)
+        choose_visits(classes, search, True)
         guess_classes(classes, search)
         gain, distance = refine_classes(classes)
         young = search.separating > 0 or search.review - status.born < SETTINGS.split_youth
@@ -165,7 +165,7 @@ def _split_each(sampler: Sampler, visits: Visits, classes: Classes, slots: IntAr
             for n in range(len(own) - 1, -1, -1):
                 classes.shares[n] = classes.shares[n - n_older] if n >= n_older else 0.5
             _describe(sampler, classes, own, depth)
-        choose_visits(classes, 1)
+        choose_visits(classes, search, False)
         refine_classes(classes)
         if _divide(sampler, classes, slot, own, recent) and gain > SETTINGS.certain_gain:
             closest = min(closest, distance)
