@@ -122,5 +122,5 @@ def _follow_noise(net: Network, scratch: Scratch, state: Any, belief: Any) -> No
     state.n_residuals = min(state.n_residuals + 1.0, MEMORY)
     state.variance += (min(squares / table.n_axes, 25.0 / state.precision) - state.variance) / state.n_residuals
     variance = max(state.variance, 0.1)
-    differs = state.n_residuals * table.n_axes * (variance - 1.0) ** 2 > 16.0 * variance
+    differs = state.n_residuals * table.n_axes * (variance - 1.0) ** 2 > 16.0 * max(variance, 1.0)
     state.precision = 1.0 / variance if differs else 1.0
