@@ -1,9 +1,12 @@
 """The life of a node, from its trial to its removal. A node keeps its id for life, and freed ids are reused last."""
 
+import math
+
 from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.inference.index import file_slot, find_near, rebuild_grid
 from tnt_gym.learners.growing.counts import refresh_emission
+from tnt_gym.learners.growing.objective import accepts
 from tnt_gym.learners.growing.sampler import Ids, Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions.gaussian import place
@@ -90,7 +93,8 @@ def assign_ids(sampler: Sampler, least_visits: float) -> None:
             if nll < lowest and sampler.status[other].established:
                 lowest, node.id = nll, net.nodes[other].id
         proven = status.sheltered < search.review and node.visits >= 2 * SETTINGS.trial_visits
-        apart = lowest > SETTINGS.apart_nll and node.visits >= SETTINGS.trial_visits
+        gain = SETTINGS.trial_visits * (lowest - math.log(2.0))  # less what it takes to say which of the two it is
+        apart = node.visits >= SETTINGS.trial_visits and accepts(gain, 1)
         if lowest >= search.novel_nll or proven or apart:
             establish(sampler, slot)
 

@@ -26,6 +26,12 @@ def accepts(gain: float, n_states_added: int) -> bool:
 
 
 @inline
+def by_chance(n_tests: float) -> float:
+    """Return the held-out gain that chance gives at most about once in so many tests, by Markov's inequality."""
+    return math.log(n_tests)
+
+
+@inline
 def birth_nll(sampler: Sampler) -> float:
     """Return the nll of a point at a node made for it: that of a typical point of a node seen once before."""
     table = sampler.net.emissions.gaussian

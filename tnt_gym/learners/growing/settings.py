@@ -101,8 +101,8 @@ class Settings:
     """In a long buffer, this share of the stretches is followed by one among the latest steps, where changes are."""
 
     # Births and ids
-    novel_nll: float = 11.0
-    """An observation whose nll at every node is this, and 1 more for each axis, shows a new state for certain."""
+    noise_tail: float = 8.0
+    """The nll that noise gives by chance, with 1 more for each axis. A step that tops it by the price is a state."""
     tail_margin: float = 3.0
     """The noise's tail grows with the root of the axes. A birth pays this per unit of that root past `few_axes`."""
     tail_margin_while_hiding: float = 0.9
@@ -111,15 +111,10 @@ class Settings:
     """A birth pays this many typical residuals per axis in a continuum, which should grow by splits."""
     trial_visits: float = 4.0
     """After these, a node that stands apart gets an id. A look-alike needs twice as many."""
-    apart_nll: float = 1.5
-    """A node stands apart if its mean has this nll at every established node."""
 
     # Merges
-    node_worth: float = 3.0
-    edge_worth: float = 0.6
-    """What a merge may lose: for the node saved, and for each of its uncertain edges."""
-    stale_worth: float = 15.0
-    """More for an old node among settled symbols. Evidence for a true one has grown since its split; luck has not."""
+    edge_optimism: float = 0.6
+    """Labels are drawn to fit the edges, so the replay of a node gains about this by chance for each uncertain one."""
     young_reviews: int = 8
     """A node is tested for a merge at each of its first reviews, and after them it is old."""
     merge_period: int = 4
@@ -145,11 +140,9 @@ class Settings:
     """A split is judged on at most this many visits, which bounds the wait for one."""
     split_rounds: int = 6
     """Rounds of power iteration, and then of EM. Gibbs sampling does the rest."""
-    young_gain: float = 2.5
-    settled_gain: float = 6.0
-    """The held-out gain that a split needs. An old node has been tested often, so chance must be ruled out further."""
-    split_youth: int = 12
-    """The reviews for which a node needs only the first."""
+    least_tests: int = 3
+    """A split allows for so many tests, and for one more at each review of its node's life. While look-alikes are being
+    separated the node's visits keep changing, and it is tested as a new one."""
     certain_gain: float = 8.0
     """A gain that chance does not give. Only such a split keeps the search for look-alikes going."""
     shelter: int = 3
@@ -158,8 +151,8 @@ class Settings:
     """A node that had most of its visits lately may hide a new place: it is examined so many reviews sooner."""
 
     # Forgetting
-    change_evidence: float = 12.0
-    """By which two regimes must beat one, on top of one nat for each outcome. Every row is tested at every review."""
+    change_tests: float = 8000.0
+    """The tests that a change allows for, since every row is tested at every review, at many points."""
     change_window: int = 512
     """The latest visits among which a change is sought."""
 

@@ -1,9 +1,12 @@
-"""Offer a new node to an observation that none explains. It stays only if the sampler goes on drawing it."""
+"""Offer a new node to an observation that none explains. It stays only if the sampler goes on drawing it.
+
+A node on trial is no state yet, and costs nothing. It pays the price when `ids` establishes it.
+"""
 
 from tnt_gym._compiled.subroutines import subroutine
 from tnt_gym.inference.step import weigh
 from tnt_gym.learners.growing.ids import add_node, establish
-from tnt_gym.learners.growing.objective import birth_nll
+from tnt_gym.learners.growing.objective import accepts, birth_nll
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.model.emissions.symbols import IMPOSSIBLE
 
@@ -13,7 +16,7 @@ def offer_birth(sampler: Sampler, action: int) -> None:
     """After a filter step that searched all nodes, add a candidate at its point if that would explain it better."""
     net, scratch = sampler.net, sampler.scratch
     lowest = scratch.nlls[scratch.nearest] if scratch.nearest >= 0 else IMPOSSIBLE
-    if lowest > birth_nll(sampler) and net.n_live < min(sampler.max_live, len(net.nodes)):
+    if accepts(lowest - birth_nll(sampler), 0) and net.n_live < min(sampler.max_live, len(net.nodes)):
         candidate = scratch.candidates[scratch.n_candidates]
         candidate.slot, candidate.nll = add_node(sampler, scratch.nearest), birth_nll(sampler)
         candidate.prior = scratch.leap if action >= 0 else 1.0 / (net.visits + net.n_live)

@@ -9,6 +9,7 @@ from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym._compiled.subroutines import inline
 from tnt_gym.arrays import IntArray, int64
 from tnt_gym.learners.growing.counts import count_step
+from tnt_gym.learners.growing.objective import accepts, by_chance
 from tnt_gym.learners.growing.replay import Visits, step_at, visits_of
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
@@ -35,9 +36,12 @@ def _contrast(sampler: Sampler, row: Any, n_recent: float) -> float:
 
 @inline
 def _change_point(sampler: Sampler, times: IntArray, row: Any, action: int) -> int:
-    """Return the place in a node's `times` from which an action behaves differently, or 0."""
+    """Return the place in a node's `times` from which an action behaves differently, or 0.
+
+    A second regime counts as a state. It was fitted to these steps, which gains it about one nat for each outcome.
+    """
     replay, table, recent = sampler.replay, sampler.net.transitions, sampler.scratch.mass
-    best, first, n_recent, end = SETTINGS.change_evidence + row.size, 0, 0, len(times)
+    best, first, n_recent, end = 0.0, 0, 0, len(times)
     while end > max(len(times) - SETTINGS.change_window, 0) and n_recent + 8 < row.total and row.size < len(recent):
         end -= 1
         ahead = step_at(replay, times[end]).ahead
@@ -48,7 +52,7 @@ def _change_point(sampler: Sampler, times: IntArray, row: Any, action: int) -> i
             n_recent += 1
             if n_recent % 4 == 0 and n_recent >= 8:
                 contrast = _contrast(sampler, row, np.float64(n_recent))
-                if contrast > best:
+                if contrast > best and accepts(contrast - row.size - by_chance(SETTINGS.change_tests), 1):
                     best, first = contrast, end
                 if contrast < 2.0:
                     break

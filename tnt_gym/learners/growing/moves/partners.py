@@ -9,6 +9,7 @@ from tnt_gym._compiled.subroutines import inline
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.inference.index import find_near
 from tnt_gym.learners.growing.counts import refresh_emissions
+from tnt_gym.learners.growing.objective import accepts
 from tnt_gym.learners.growing.sampler import Sampler, scramble
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions import symbols
@@ -83,7 +84,7 @@ def _look_alike(sampler: Sampler, slot: int, partner: int) -> bool:
     blur = 0.5 * a * b / (a + b) * squared_distance(emissions.gaussian, np.uint64(partner), point.coordinates)
     blur += a * symbols.nll(emissions.symbols, np.uint64(partner), point.symbols)
     by_chance = max(emissions.gaussian.n_axes - SETTINGS.few_axes, 0)  # on many axes, two samples' means lie far apart
-    return blur < a * math.log1p(b / a) + b * math.log1p(a / b) + SETTINGS.node_worth + by_chance
+    return accepts(a * math.log1p(b / a) + b * math.log1p(a / b) + by_chance - blur, -1)
 
 
 @kernel(**COMPACT, fastmath=FAST)
@@ -95,7 +96,7 @@ def _find_partners(sampler: Sampler, sketches: FloatArray, pairs: IntArray, gaps
         typical_point(net.emissions, slot, scratch.point)
         if forced:  # hides it from the searches of the larger nodes
             net.emissions.offsets[slot] = IMPOSSIBLE
-        n_near, _ = find_near(net, scratch, 1.0, 7.0 + 2.0 * SETTINGS.node_worth / a + net.emissions.gaussian.n_axes)
+        n_near, _ = find_near(net, scratch, 1.0, 7.0 + 2.0 * SETTINGS.state_price / a + net.emissions.gaussian.n_axes)
         for k in range(n_near):
             other = scratch.near[k]
             b, sheltered = net.nodes[other].visits, sampler.status[other].sheltered > sampler.search.review

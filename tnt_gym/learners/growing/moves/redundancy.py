@@ -12,7 +12,7 @@ from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import BoolArray, IntArray, int64
 from tnt_gym.inference.step import predict
 from tnt_gym.learners.growing.gibbs import filter_stretch, follow_stream, leave_out
-from tnt_gym.learners.growing.objective import held_out_nll
+from tnt_gym.learners.growing.objective import accepts, held_out_nll
 from tnt_gym.learners.growing.replay import Visits, label_before, row_at, step_at, visits_of
 from tnt_gym.learners.growing.sampler import Sampler, uniform
 from tnt_gym.learners.growing.settings import SETTINGS
@@ -77,27 +77,24 @@ def _loss_at(sampler: Sampler, time: int, small: int, large: int) -> float:
 
 
 @inline
-def _worth(sampler: Sampler, slot: int) -> float:
-    """Return the nats that may be lost to save a node."""
-    net, search = sampler.net, sampler.search
-    old = search.review - sampler.status[slot].born >= SETTINGS.young_reviews
-    worth = (
-        SETTINGS.node_worth
-        + (old and not search.separating and not net.emissions.gaussian.n_axes) * SETTINGS.stale_worth
-    )
-    for action in range(net.transitions.n_actions):
-        worth += SETTINGS.edge_worth * max(row_of(net.transitions, slot, action).size - 1, 0)
-    return worth
+def _optimism(sampler: Sampler, slot: int) -> float:
+    """Return by how much the replay of a node overstates what it would gain on new steps."""
+    table, total = sampler.net.transitions, 0.0
+    for action in range(table.n_actions):
+        total += SETTINGS.edge_optimism * max(row_of(table, slot, action).size - 1, 0)
+    return total
 
 
 @inline
 def _redundant(sampler: Sampler, visits: Visits, small: int, large: int, tolerance: float) -> bool:
-    """Tell whether merging a node into a larger one loses less than a node is worth, from as few visits as will do."""
+    """Tell whether merging a node into a larger one raises the objective, from as few visits as will do."""
     few, many, nodes = visits_of(visits, small), visits_of(visits, large), sampler.net.nodes
     if len(few) == 0 or len(many) == 0:
         return False
-    ratio, worth = nodes[large].visits / nodes[small].visits, _worth(sampler, small) / nodes[small].visits + tolerance
-    most, start, total, squares, error = min(len(few), SETTINGS.merge_samples), uniform(sampler.search), 0.0, 0.0, 0.0
+    n_visits, ratio = nodes[small].visits, nodes[large].visits / nodes[small].visits
+    allowance = _optimism(sampler, small) + tolerance * n_visits
+    most, start = min(len(few), SETTINGS.merge_samples), uniform(sampler.search)
+    total = squares = gain = error = 0.0
     for n in range(1, most + 1):
         place = start + 0.6180339887 * n  # spread evenly, however early the test stops
         place -= math.floor(place)
@@ -107,12 +104,12 @@ def _redundant(sampler: Sampler, visits: Visits, small: int, large: int, toleran
         else:
             loss += ratio * _loss_at(sampler, many[int(place * len(many))], small, large)
         total, squares = total + loss, squares + loss * loss
-        error = math.sqrt((squares - total * total / n + 0.5) / n / n)
-        if n >= 4 and n < most and total / n - 2.0 * error > worth:
+        gain, error = allowance - n_visits * total / n, n_visits * math.sqrt(squares - total * total / n + 0.5) / n
+        if n >= 4 and n < most and not accepts(gain + 2.0 * error, -1):
             return False
-        if n >= 8 and total / n + 2.0 * error < worth:
+        if n >= 8 and accepts(gain - 2.0 * error, -1):
             return True
-    return total / most + (0.5 * error if most < len(few) else 0.0) < worth
+    return accepts(gain - (0.5 * error if most < len(few) else 0.0), -1)
 
 
 @kernel(**COMPACT)

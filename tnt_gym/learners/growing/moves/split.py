@@ -20,6 +20,7 @@ from tnt_gym.learners.growing.moves.classes import (
     refine_classes,
     room_for_classes,
 )
+from tnt_gym.learners.growing.objective import accepts, by_chance
 from tnt_gym.learners.growing.replay import Visits, label_after, label_before, row_at, step_at, visits_of
 from tnt_gym.learners.growing.sampler import Sampler, scramble, uniform
 from tnt_gym.learners.growing.settings import SETTINGS
@@ -32,10 +33,11 @@ BY_PLACE = 0
 """In place of a depth: the origin is the step before, with where in its node that step lay."""
 
 
-def split_nodes(sampler: Sampler, visits: Visits, budget: float, price: float) -> float:
-    """Examine the nodes that have waited longest, with about `budget` visits in all. A split must also gain `price`.
+def split_nodes(sampler: Sampler, visits: Visits, budget: float, displaced: float) -> float:
+    """Examine the nodes that have waited longest, with about `budget` visits in all.
 
-    Return the least distance between the parts of a split that was beyond chance.
+    In a full map a split forces a merge elsewhere, which loses `displaced`. Return the least distance between the parts
+    of a split that was beyond chance.
     """
     n_visits = np.diff(visits.bounds[:-1])
     slots = np.flatnonzero(n_visits >= 3 * SETTINGS.trial_visits)
@@ -46,7 +48,7 @@ def split_nodes(sampler: Sampler, visits: Visits, budget: float, price: float) -
         return np.inf
     sampler.make_room(len(slots), int(n_visits[slots].sum()))
     classes = room_for_classes(sampler.net.emissions.gaussian.n_axes, int(n_visits[slots].max()))
-    return _split_each(sampler, visits, classes, slots, price)
+    return _split_each(sampler, visits, classes, slots, displaced)
 
 
 @subroutine
@@ -142,7 +144,7 @@ def _divide(sampler: Sampler, classes: Classes, slot: int, times: IntArray, rece
 
 
 @kernel(**COMPACT)
-def _split_each(sampler: Sampler, visits: Visits, classes: Classes, slots: IntArray, price: float) -> float:
+def _split_each(sampler: Sampler, visits: Visits, classes: Classes, slots: IntArray, displaced: float) -> float:
     search, closest = sampler.search, np.inf
     for k in range(len(slots)):
         slot, own = slots[k], visits_of(visits, slots[k])
@@ -156,9 +158,9 @@ def _split_each(sampler: Sampler, visits: Visits, classes: Classes, slots: IntAr
         choose_visits(classes, search, True)
         guess_classes(classes, search)
         gain, distance = refine_classes(classes)
-        young = search.separating > 0 or search.review - status.born < SETTINGS.split_youth
-        needed = (SETTINGS.young_gain if young else SETTINGS.settled_gain) + 0.5 * price * len(recent) / len(own)
-        if gain < needed or sampler.net.n_live >= sampler.max_live:
+        n_tests = SETTINGS.least_tests + (0 if search.separating else search.review - status.born)
+        on_all_visits = 2.0 * (gain - by_chance(n_tests)) * len(own) / len(recent)
+        if not accepts(on_all_visits - displaced, 1) or sampler.net.n_live >= sampler.max_live:
             continue
         n_older = len(own) - len(recent)
         if n_older:

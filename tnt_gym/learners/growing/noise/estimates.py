@@ -74,7 +74,8 @@ def novel_nll(sampler: Sampler, wrong_symbols: float) -> float:
         return 0.99 * float(symbols.log_odds.min())
     if not numbers.n_numbers:
         return IMPOSSIBLE / 2
-    return (SETTINGS.novel_nll + numbers.n_axes) * numbers.typical_residual + sampler.search.birth_margin
+    needed = SETTINGS.state_price + SETTINGS.noise_tail + numbers.n_axes
+    return needed * numbers.typical_residual + sampler.search.birth_margin
 
 
 def spacing(sampler: Sampler) -> float:
