@@ -54,7 +54,7 @@ def _change_point(sampler: Sampler, times: IntArray, row: Any, action: int) -> i
                 contrast = _contrast(sampler, row, np.float64(n_recent))
                 if contrast > best and accepts(contrast - row.size - by_chance(SETTINGS.change_tests), 1):
                     best, first = contrast, end
-                if contrast < 2.0:
+                if contrast < 2.0 and n_recent > 8:  # a first few may be slips that look like the old regime
                     break
     for place in range(min(row.size + 1, len(recent))):
         recent[place] = 0.0
