@@ -11,13 +11,13 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from tnt_agents.base import Agent, check_env
-from tnt_agents.planner.exploration import Explorer
+from tnt_agents.planner.exploration import Aim, Explorer
 from tnt_agents.planner.maps import KnownMap, LearnedMap, Map
 from tnt_agents.planner.plan import Plan
 from tnt_agents.planner.policy import GREEDY, Beliefs, Player, Style
 from tnt_agents.planner.scoreboard import Scoreboard
 from tnt_agents.planner.strategy import Strategy, strategy_for
-from tnt_agents.planner.tasks import Task, places_like, towards, without_rewards
+from tnt_agents.planner.tasks import Task, places_like, towards
 from tnt_gym import POMDP, START, GrowingTNT, from_bytes, load
 from tnt_gym.arrays import BoolArray, FloatArray
 from tnt_gym.checks import real_number, whole_number
@@ -28,10 +28,6 @@ from tnt_gym.storage.spaces import describe_space
 KIND = "BeliefPlanner"
 GAMMA, MAX_GAMMA = 0.99, 0.9999
 MAX_REWARD = 1e30
-CURIOUS_GAMMA = 0.9
-"""Curiosity prefers what is near."""
-PACE, CURIOUS_PACE = 2.0, 1.0
-"""How fast tries dispel doubt: sooner where there is a task to get on with."""
 STUDY_GAP = 32
 """Steps between two spells of study while exploring. Each duplicate node would be explored as if it were a place."""
 _LONG_CALL = 0.1  # of all the steps learned
@@ -118,7 +114,7 @@ class BeliefPlanner(Agent):
         row = None if observation is None else self.model.observations.encode(observation)
         if row is not None and not self._map.hold(lambda: self._places_like(row)).any():
             raise ValueError(f"no place on the map looks like {observation!r}: explore first")
-        self._map.hold(lambda: self._aim(row))
+        self._map.hold(lambda: self._take_goal(row))
 
     def predict(
         self, observation: Any, state: Beliefs | None = None, episode_start: Any = None, deterministic: bool = False
@@ -202,10 +198,7 @@ class BeliefPlanner(Agent):
         task = self._map.task(tilted)
         return task if self._goal is None else towards(task, self._places_like(self._goal))
 
-    def _no_task(self) -> Task:
-        return without_rewards(self._map.task())
-
-    def _aim(self, goal: FloatArray | None) -> None:
+    def _take_goal(self, goal: FloatArray | None) -> None:
         self._goal, self._plans, self._strategies, self._explorer = goal, {}, {}, None
 
     def _current_plan(self, style: Style = GREEDY) -> Plan:
@@ -263,10 +256,9 @@ class BeliefPlanner(Agent):
         return self.model.actions.decode(self._action)
 
     def _new_explorer(self, world: LearnedMap) -> Explorer:
-        if self._curious:
-            return Explorer(world, self._no_task, CURIOUS_GAMMA, CURIOUS_PACE, self._rng, None)
+        scoreboard = None if self._curious or self._goal is not None else self._scoreboard
         return Explorer(
-            world, self._task, self.gamma, PACE, self._rng, self._scoreboard if self._goal is None else None
+            world, Aim.CURIOSITY if self._curious else Aim.TASK, self._task, self.gamma, self._rng, scoreboard
         )
 
     def _observe(

@@ -1,10 +1,11 @@
-"""Training in spells, each played by the pilot or in one of the styles.
+"""Training in spells, each played by a pilot or in one of the styles.
 
-The pilot goes where the map knows least, but it believes the map. Memory can only be found in data that show it, so a
-map that may be hiding states gets varied spells. A few are always played, for the scoreboard.
+A pilot goes where the map knows least, but it believes the map. Memory can only be found in data that show it, so a map
+that may be hiding states gets varied spells. A few are always played, for the scoreboard.
 """
 
 from collections.abc import Callable
+from enum import Enum
 from functools import partial
 
 import numpy as np
@@ -12,10 +13,10 @@ import numpy as np
 from tnt_agents.planner.maps import LearnedMap
 from tnt_agents.planner.pilot import Pilot
 from tnt_agents.planner.plan import Plan
-from tnt_agents.planner.policy import DASHING, GREEDY, HASTY, RANDOM, STYLES, Player, Style
+from tnt_agents.planner.policy import DASHING, GREEDY, HASTY, RANDOM, SHUFFLING, STYLES, Player, Style
 from tnt_agents.planner.scoreboard import Scoreboard
 from tnt_agents.planner.strategy import Strategy, strategy_for
-from tnt_agents.planner.tasks import Task
+from tnt_agents.planner.tasks import Task, without_rewards
 from tnt_gym.arrays import FloatArray
 
 LONGEST_SPELL = 1000
@@ -24,8 +25,10 @@ MATURE = 25
 """Steps for each node and action, after which the pilot has seen what it can. So many rewards are no accident."""
 UNEXPLAINED = 0.1
 """If a larger part of the rewards' variance is left once the transitions are known, a hidden state may be the cause."""
-PLAYERS: tuple[Style | None, ...] = (None, *STYLES)
-"""None is the pilot."""
+PACE, CURIOUS_PACE = 2.0, 1.0
+"""How fast tries dispel doubt: sooner where there is a task to get on with."""
+CURIOUS_GAMMA = 0.9
+"""Curiosity prefers what is near."""
 _HEAD_START = 100.0  # steps by which each style begins in debt
 _WINDOW = 2048  # steps between two judgements of the map
 _LASTING = 1.5  # the factor by which the steps grow before a doubt is dropped
@@ -33,15 +36,21 @@ _SOLVING = 0.1  # of the work that `predict` gets
 _STALENESS = 1 / 16  # the part by which the steps grow before a strategy is renewed
 
 
-def _shares(pilot: float, weights: dict[Style, float]) -> FloatArray:
-    styles = np.array([weights.get(style, 0.0) for style in STYLES])
-    return np.append(pilot, (1.0 - pilot) * styles / styles.sum())
+class Aim(Enum):
+    """What a pilot is after."""
+
+    TASK, CURIOSITY = range(2)
 
 
-ALONE = _shares(1.0, {RANDOM: 1})
-CHECKING = _shares(15 / 16, {GREEDY: 1, HASTY: 1, RANDOM: 1})
-VARIED = _shares(1 / 8, dict.fromkeys(STYLES, 1))
-WANDERING = _shares(1 / 3, {RANDOM: 1, DASHING: 1})
+PLAYERS: tuple[Aim | Style, ...] = (*Aim, *STYLES)
+
+
+def _shares(weights: dict[Aim | Style, float]) -> FloatArray:
+    return np.array([weights.get(player, 0.0) for player in PLAYERS]) / sum(weights.values())
+
+
+CHECKING = _shares({Aim.TASK: 45, GREEDY: 1, HASTY: 1, RANDOM: 1})
+VARIED = _shares(dict.fromkeys(PLAYERS, 2.0) | {Aim.CURIOSITY: 4, HASTY: 1, SHUFFLING: 1})
 """The shares of the steps that the `PLAYERS` get."""
 
 
@@ -51,18 +60,23 @@ class Explorer:
     def __init__(
         self,
         world: LearnedMap,
+        aim: Aim,
         task: Callable[[], Task],
         gamma: float,
-        pace: float,
         rng: np.random.Generator,
         scoreboard: Scoreboard | None,
     ) -> None:
-        self._world, self._task, self._gamma, self._scoreboard = world, task, gamma, scoreboard
-        self._pilot = Pilot(world.model, task, gamma, pace, rng)
+        self._world, self._gamma, self._scoreboard = world, gamma, scoreboard
+        self._task = task if aim is Aim.TASK else self._no_task
+        self._pilots = {
+            Aim.TASK: Pilot(world.model, task, gamma, PACE, rng),
+            Aim.CURIOSITY: Pilot(world.model, self._no_task, CURIOUS_GAMMA, CURIOUS_PACE, rng),
+        }
         self._player = Player(1, world.model.actions.n, int(rng.integers(2**63)))
-        self._shares = ALONE if scoreboard is None else CHECKING
-        self._credits = np.append(_HEAD_START, np.full(len(STYLES), -_HEAD_START))
-        self._style: Style | None = None
+        self._shares = self._usual = _shares({aim: 1}) if scoreboard is None else CHECKING
+        self._wandering = _shares({aim: 1, RANDOM: 1, DASHING: 1})
+        self._credits = _HEAD_START * (2.0 * _shares({aim: 1}) - 1.0)
+        self._turn: Aim | Style = aim
         self._plan: Plan | None = None
         self._strategy = Strategy.qmdp(*np.zeros((2, 0, world.model.actions.n)))
         self._length, self._return, self._weight = 0, 0.0, 1.0
@@ -74,17 +88,17 @@ class Explorer:
     @property
     def plan(self) -> Plan | None:
         """The one that it is following."""
-        return self._pilot.guide if self._style is None else self._plan
+        return self._pilots[self._turn].guide if isinstance(self._turn, Aim) else self._plan
 
     def choose(self, row: FloatArray, node: int, beliefs: FloatArray, surprise: float | None) -> int:
         """Return the action, given the last observation's `surprise`, or None after a reset."""
         if self._length == LONGEST_SPELL or (surprise is None and self._length):
             self._next_spell()
         self._nodes[0] = node
-        if self._style is None:
-            self._action = self._pilot.choose(beliefs, surprise)
+        if isinstance(self._turn, Aim):
+            self._action = self._pilots[self._turn].choose(beliefs, surprise)
         else:
-            self._player.choose(self._strategy, self._style, row[None], self._nodes, beliefs)
+            self._player.choose(self._strategy, self._turn, row[None], self._nodes, beliefs)
             self._action = int(self._player.actions[0])
         return self._action
 
@@ -95,23 +109,26 @@ class Explorer:
         self._return += self._weight * reward
         self._weight *= self._gamma
         whole = terminated or truncated or self._length == LONGEST_SPELL
-        if whole and self._scoreboard is not None and self._style is not None:
-            self._scoreboard.add(self._style, self._return, self._world.steps)
+        if whole and self._scoreboard is not None and isinstance(self._turn, Style):
+            self._scoreboard.add(self._turn, self._return, self._world.steps)
 
     def _next_spell(self) -> None:
         """Give it to the player that is owed the most steps."""
         self._credits += self._length * self._shares
-        self._credits[PLAYERS.index(self._style)] -= self._length
+        self._credits[PLAYERS.index(self._turn)] -= self._length
         if len(self._recent) >= _WINDOW:
             self._shares, self._recent = self._world.hold(self._fitting_shares), []
-        self._style = PLAYERS[np.where(self._shares > 0.0, self._credits, -np.inf).argmax()]
+        self._turn = PLAYERS[np.where(self._shares > 0.0, self._credits, -np.inf).argmax()]
         self._length, self._return, self._weight = 0, 0.0, 1.0
-        if self._style is not None:
+        if isinstance(self._turn, Style):
             self._player.begin(0)
-            if self._style.epsilon < 1.0:
-                if self._world.steps >= self._kept.get(self._style.hasty, (0.0,))[0]:
-                    self._world.hold(partial(self._renew, self._style))
-                _, self._plan, self._strategy = self._kept[self._style.hasty]
+            if self._turn.epsilon < 1.0:
+                if self._world.steps >= self._kept.get(self._turn.hasty, (0.0,))[0]:
+                    self._world.hold(partial(self._renew, self._turn))
+                _, self._plan, self._strategy = self._kept[self._turn.hasty]
+
+    def _no_task(self) -> Task:
+        return without_rewards(self._world.task())
 
     def _renew(self, style: Style) -> None:
         world = self._world
@@ -124,11 +141,11 @@ class Explorer:
         world, board = self._world, self._scoreboard
         mature = world.steps >= MATURE * len(world.nodes) * world.model.actions.n
         if board is None:
-            return WANDERING if mature and world.hides_states else ALONE
+            return self._wandering if mature and world.hides_states else self._usual
         if mature:
             seen, recent = world.model.experience(), np.array(self._recent)
             if _successes(seen.counts, seen.endings, seen.rewards) < MATURE:
-                return WANDERING
+                return self._wandering
             barren = not _successes(np.ones(len(recent)), recent[:, -2], recent[:, -1])
             if barren or world.hides_states or unexplained_share(recent) > UNEXPLAINED:
                 self._puzzled_until = _LASTING * world.steps
