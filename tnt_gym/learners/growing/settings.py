@@ -172,6 +172,7 @@ class Settings:
     max_table: int = 2**20
     max_frequencies: int = 2048
     unseen_symbols: float = 0.05
+    shared_errors: float = 0.3
     reward_classes: int = 16
     reward_ranges: int = 4
     alike_nll: float = 2.0
@@ -182,6 +183,8 @@ class Settings:
     merge_partners: int = 8
     n_folds: int = 5
     optimism: float = 1.0
+    full_doubt: float = 0.2
+    least_patience: float = 0.25
     faint_share: float = 1e-4
     least_stake: float = 0.02
     faded_count: float = 0.05

@@ -75,15 +75,14 @@ def _recount_symbols(sampler: Sampler, steps: Any, by_action: bool) -> None:
     visited, own = pooled.any(axis=1), symbols.shown(emissions.symbols)
     own[np.flatnonzero(visited)] = np.column_stack(np.unravel_index(pooled[visited].argmax(axis=1), sizes.tolist()))
     wrong, others = (rows != own[steps["slot"]]).sum(axis=0), np.maximum(sizes - 1, 1)
-    gain = (
-        _log_likelihood(pooled) - _log_likelihood(np.column_stack((wrong, len(rows) - wrong))) + wrong @ np.log(others)
-    )
-    unseen = SETTINGS.unseen_symbols / len(rows)
+    unseen, counts = SETTINGS.unseen_symbols / len(rows), counts if by_action else counts[:, -1:]
+    share = np.clip(wrong / len(rows), unseen, SETTINGS.shared_errors)
+    shared = wrong @ np.log(share / others) + (len(rows) - wrong) @ np.log1p(-share)
+    apart = counts.copy()
+    apart[:, -1] -= apart[:, :-1].sum(axis=1)
     emissions.frequencies = frequencies.FrequencyTable()
-    if by_action or gain > np.count_nonzero(pooled):
-        emissions.frequencies = frequencies.table_of(counts if by_action else counts[:, -1:], unseen / shape[2])
-        wrong[:] = 0
-    share = np.clip(wrong / len(rows), unseen, 0.75 * others / (others + 1.0))
+    if _log_likelihood(apart.reshape(-1, shape[2])) - np.count_nonzero(apart) > shared:
+        emissions.frequencies, share[:] = frequencies.table_of(counts, unseen / shape[2]), unseen
     symbols.set_log_odds(emissions.symbols, np.log((1.0 - share) * others / share))
 
 

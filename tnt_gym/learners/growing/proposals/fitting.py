@@ -36,18 +36,15 @@ class Scored(NamedTuple):
 
     proposal: Proposal
     score: float
+    promise: float
+    """About the score that it would have if its parameters cost nothing, and so the most that merges could give."""
 
     def beats(self, other: "Scored") -> bool:
-        return accepts(self.score - other.score, self.proposal.n_states - other.proposal.n_states)
+        return accepts(self.score - other.score, self.proposal.size - other.proposal.size)
 
     def clearly_beats(self, other: "Scored") -> bool:
         """Tell whether it predicts so much better that a further search is worth its effort."""
         return self.score > other.score + SETTINGS.clear_gain + SETTINGS.clear_share * abs(other.score)
-
-    @property
-    def promise(self) -> float:
-        """About the score that it would have if its parameters cost nothing, and so the most that merges could give."""
-        return self.score + PARAMETER_COST * self.proposal.n_parameters
 
 
 class Fit:
@@ -137,7 +134,8 @@ class Fit:
     def cross_validated(self) -> Work[Scored]:
         """Take one step of EM, and score each fold by the counts of the others.
 
-        Those were shared out among the states by a model that had seen the fold, which flatters each parameter.
+        Those were shared out among the states by a model that had seen the fold, which flatters each parameter
+        of a state as far as the filter is in doubt about it.
         """
         self._set_chances(self.counts)
         counts, log_likelihood = [], 0.0
@@ -151,7 +149,9 @@ class Fit:
         proposal = self.proposal()
         self._passes.effort += 2e4 + 10.0 * len(proposal.counts) + 0.3 * len(self.counts)
         yield self._spent()
-        return Scored(proposal, log_likelihood - SETTINGS.optimism * proposal.n_parameters)
+        sizes, doubts = self._sizes_and_doubts()
+        flattery = SETTINGS.optimism * float(sizes @ doubts)
+        return Scored(proposal, log_likelihood - flattery, log_likelihood + 0.5 * float(sizes.sum()))
 
     def labels(self, rng: np.random.Generator) -> Work[IntArray]:
         """Draw a state for each step."""
@@ -167,6 +167,14 @@ class Fit:
         losses = np.zeros((len(visits),) * 2, np.float32)
         yield from self._each(self.evidence.stretches, passes.add_merge_losses, visits, losses)
         return (losses + losses.T)[:n, :n]
+
+    def _sizes_and_doubts(self) -> tuple[FloatArray, FloatArray]:
+        """Count each state's parameters, those with under one count in part. Rate from 0 to 1 how hidden it is."""
+        edges, emitted, starts = self._parts(self.counts)
+        sizes = np.bincount(self._sources, np.minimum(edges, 1.0).sum(axis=1), self._passes.width)
+        sizes += np.minimum(emitted if self._proposal.by_action else emitted.sum(axis=0)[None], 1.0).sum(axis=(0, 1))
+        certainty = starts[1] / np.maximum(emitted.sum(axis=(0, 1)), 1e-6)
+        return sizes, np.clip((1.0 - certainty) / SETTINGS.full_doubt, 0.0, 1.0)
 
     def _each(self, stretches: IntArray, kernel: Any, *arguments: Any) -> Work[list[Any]]:
         results = []

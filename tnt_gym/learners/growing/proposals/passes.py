@@ -26,7 +26,8 @@ class Tables(Struct):
     emissions: FloatArray = array(np.float32, 3)
     """(actions + 1, symbols, states): after each action, and last after none."""
     starts: FloatArray = array(np.float32, 2)
-    """(2, states): at the start of an episode, and anywhere."""
+    """(2, states): at the start of an episode, and anywhere. As flows, the second row has the filter's belief in each
+    state, summed over its visits."""
 
 
 @struct
@@ -164,6 +165,7 @@ def run(passes: Passes, stretches: IntArray, counting: bool) -> float:
                     future *= _future_of(passes, case, state, 1 - own, leaping, prior * future)
                 futures[own, np.uint64(state)], total = future, total + future
                 passes.flows.emissions[context, symbol, np.uint64(state)] += prior * future
+                passes.flows.starts[1, state] += prior * future * prior * passes.likelihoods[n, np.uint64(state)]
                 if passes.cases[time] == START:
                     passes.flows.starts[0, state] += prior * future
             case, leaping = passes.cases[time], total

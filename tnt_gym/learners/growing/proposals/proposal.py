@@ -51,6 +51,11 @@ class Proposal(NamedTuple):
         return len(self.looks)
 
     @property
+    def size(self) -> int:
+        """What it pays the price of a state for."""
+        return self.n_states + self.by_action
+
+    @property
     def width(self) -> int:
         """The length of a table by state, in whole bundles."""
         return -(-self.n_states // LANES) * LANES
@@ -58,12 +63,6 @@ class Proposal(NamedTuple):
     @property
     def visits(self) -> FloatArray:
         return self.emitted.sum(axis=(0, 1))
-
-    @property
-    def n_parameters(self) -> float:
-        """Count the edges and emissions, those with less than one count in part."""
-        emitted = self.emitted if self.by_action else self.emitted.sum(axis=0)
-        return float(np.minimum(self.counts, 1.0).sum() + np.minimum(emitted, 1.0).sum())
 
     def merged(self, heirs: IntArray) -> Self:
         """Return the proposal in which each state has passed its counts to its heir, or been dropped for -1."""

@@ -56,9 +56,10 @@ class Round:
         yield from self._try(self._remembering(evidence.looks, False), False)
         moves: list[Callable[[Proposal], Work[Proposal | None]]] = [self._with_memory, self._twinned, self._multiplied]
         if evidence.symbolic:
-            moves[1:1] = [self._other_emissions]
+            yield from self._try(self._afresh(), True)
+            moves.insert(1, self._other_emissions)
         n_idle = turn = 0
-        while n_idle < len(moves) and self._affordable():
+        while self._affordable(1.0 if n_idle < len(moves) else SETTINGS.least_patience):
             move, turn = moves[turn % len(moves)], turn + 1
             n_idle = 0 if (yield from self._try(move(self._best.proposal), move != self._with_memory)) else n_idle + 1
         best, gained = self._best, self._best.clearly_beats(first)
@@ -67,9 +68,9 @@ class Round:
         labels = yield from Fit(evidence, best.proposal).labels(self._rng)
         return Verdict(labels, best.proposal.by_action, gained)
 
-    def _affordable(self) -> bool:
+    def _affordable(self, share: float = 1.0) -> bool:
         budget = SETTINGS.round_effort * (len(self.labels) + SETTINGS.round_steps)
-        return self.spent < min(self._gained_at + budget, SETTINGS.longest_round * budget)
+        return self.spent < min(self._gained_at + share * budget, SETTINGS.longest_round * budget)
 
     def _try(self, proposing: Work[Proposal | None], exploring: bool) -> Work[bool]:
         """Fit a proposal, merge what it does not need, and keep it if it is better. Return whether it clearly is."""
@@ -101,16 +102,20 @@ class Round:
         labels = yield from Fit(self.evidence, best).labels(self._rng)
         return (yield from self._remembering(labels, best.by_action))
 
+    def _afresh(self) -> Work[Proposal | None]:
+        yield 10.0 * len(self.labels)
+        return blurred(Proposal.from_labels(self.evidence, self.evidence.looks, True))
+
     def _other_emissions(self, best: Proposal) -> Work[Proposal | None]:
-        yield 0.0
+        yield 1e4
         return blurred(best)._replace(by_action=not best.by_action)
 
     def _twinned(self, best: Proposal) -> Work[Proposal | None]:
-        yield 0.0
+        yield 1e4
         return twinned(best, self._rng)
 
     def _multiplied(self, best: Proposal) -> Work[Proposal | None]:
-        yield 0.0
+        yield 1e4
         best = blurred(best) if self._rng.random() < 0.5 else best
         return multiplied(best, self._rng) if 2 * best.n_states <= SETTINGS.max_states else None
 
