@@ -7,6 +7,7 @@ that may be hiding states gets varied spells. A few are always played, for the s
 from collections.abc import Callable
 from enum import Enum
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from tnt_agents.planner.policy import DASHING, GREEDY, HASTY, RANDOM, SHUFFLING,
 from tnt_agents.planner.scoreboard import Scoreboard
 from tnt_agents.planner.strategy import Strategy, strategy_for
 from tnt_agents.planner.tasks import Task, without_rewards
-from tnt_gym.arrays import FloatArray
+from tnt_gym.arrays import FloatArray, IntArray
 
 LONGEST_SPELL = 1000
 """A spell is an episode, or so many steps of one."""
@@ -33,7 +34,21 @@ _HEAD_START = 100.0  # steps by which each style begins in debt
 _WINDOW = 2048  # steps between two judgements of the map
 _LASTING = 1.5  # the factor by which the steps grow before a doubt is dropped
 _SOLVING = 0.1  # of the work that `predict` gets
-_STALENESS = 1 / 16  # the part by which the steps grow before a strategy is renewed
+_STALE, _STALE_IF_CHANGED = 1.25, 1.06  # the same before a strategy is renewed; and if the set of nodes is new
+
+
+class _Kept(NamedTuple):
+    """A strategy, with what it was made from."""
+
+    strategy: Strategy
+    plan: Plan
+    steps: int
+    nodes: IntArray
+
+    def is_stale(self, world: LearnedMap) -> bool:
+        if world.steps > _STALE * self.steps:
+            return True
+        return world.steps > _STALE_IF_CHANGED * self.steps and not np.array_equal(world.nodes, self.nodes)
 
 
 class Aim(Enum):
@@ -81,7 +96,7 @@ class Explorer:
         self._strategy = Strategy.qmdp(*np.zeros((2, 0, world.model.actions.n)))
         self._length, self._return, self._weight = 0, 0.0, 1.0
         self._puzzled_until = 0.0
-        self._kept: dict[bool, tuple[float, Plan, Strategy]] = {}  # by haste, with the steps until which they will do
+        self._kept: dict[bool, _Kept] = {}  # by haste
         self._recent: list[tuple[int, int, int, bool, float]] = []
         self._nodes, self._action = np.zeros(1, np.int64), 0
 
@@ -123,18 +138,18 @@ class Explorer:
         if isinstance(self._turn, Style):
             self._player.begin(0)
             if self._turn.epsilon < 1.0:
-                if self._world.steps >= self._kept.get(self._turn.hasty, (0.0,))[0]:
-                    self._world.hold(partial(self._renew, self._turn))
-                _, self._plan, self._strategy = self._kept[self._turn.hasty]
+                self._strategy, self._plan, *_ = self._world.hold(partial(self._kept_for, self._turn))
 
     def _no_task(self) -> Task:
         return without_rewards(self._world.task())
 
-    def _renew(self, style: Style) -> None:
+    def _kept_for(self, style: Style) -> _Kept:
         world = self._world
-        plan = Plan(self._task(), world.size, world.model.actions.n, style.discount(self._gamma))
-        strategy = strategy_for(world, plan, _SOLVING * world.work)
-        self._kept[style.hasty] = (1.0 + _STALENESS) * world.steps, plan, strategy
+        if style.hasty not in self._kept or self._kept[style.hasty].is_stale(world):
+            plan = Plan(self._task(), world.size, world.model.actions.n, style.discount(self._gamma))
+            strategy = strategy_for(world, plan, _SOLVING * world.work)
+            self._kept[style.hasty] = _Kept(strategy, plan, world.steps, world.nodes)
+        return self._kept[style.hasty]
 
     def _fitting_shares(self) -> FloatArray:
         """Play is varied if the map may lack something that the pilot will not find."""
