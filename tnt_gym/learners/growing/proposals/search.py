@@ -44,7 +44,7 @@ class Proposals:
         if not small or (read := read_buffer(sampler)) is None:
             return
         evidence, labels, leaders = read
-        self.hidden |= evidence.symbolic and len(sampler.established) > evidence.n_looks
+        self.hidden |= not len(leaders) and len(sampler.established) > evidence.n_looks
         if not self.hidden:
             gain = finished(best_memory(Puzzle(evidence, evidence.looks), SETTINGS.first_rivals))[0]
             self.hidden = accepts(gain, evidence.n_looks)
