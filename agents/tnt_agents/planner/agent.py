@@ -152,9 +152,8 @@ class BeliefPlanner(Agent):
         """
         if self._node is None:
             return []
-        plan = (self._running and self._explorer and self._explorer.plan) or self._map.hold(
-            lambda: self._current_plan(self._style())
-        )
+        explorer = self._explorer if self._running else None
+        plan = (explorer and explorer.plan) or self._map.hold(lambda: self._current_plan(self._style()))
         live = set(self._map.nodes.tolist())
         return self._map.ids[[node for node in plan.route(self._node) if node in live]].tolist()
 
@@ -251,8 +250,8 @@ class BeliefPlanner(Agent):
             self._player.choose(*world.hold(self._policy), row[None], np.array([self._node]), beliefs)
             self._action = int(self._player.actions[0])
         else:
-            self._explorer = self._explorer or self._new_explorer(world)
-            self._action = self._explorer.choose(row, self._node, beliefs, self._surprise)
+            explorer = self._explorer = self._explorer or self._new_explorer(world)
+            self._action = explorer.choose(row, self._node, beliefs, self._surprise)
         return self.model.actions.decode(self._action)
 
     def _new_explorer(self, world: LearnedMap) -> Explorer:
@@ -268,5 +267,5 @@ class BeliefPlanner(Agent):
             cast(GrowingTNT, self.model).study()
         row, terminated = self.model.observations.encode(observation, self.tracker.row), bool(terminated)
         self._node, _, self._surprise = self.tracker.step(row, self._action, True, reward, terminated)
-        if self._explorer is not None:
-            self._explorer.observe(self._node, reward, terminated, truncated)
+        if (explorer := self._explorer) is not None:
+            explorer.observe(self._node, reward, terminated, truncated)

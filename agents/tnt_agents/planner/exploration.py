@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tnt_agents.planner.maps import LearnedMap
-from tnt_agents.planner.pilot import Pilot
+from tnt_agents.planner.pilot import WORK_PER_STEP, Pilot
 from tnt_agents.planner.plan import Plan
 from tnt_agents.planner.policy import DASHING, GREEDY, HASTY, RANDOM, SHUFFLING, STYLES, Player, Style
 from tnt_agents.planner.scoreboard import Scoreboard
@@ -46,6 +46,9 @@ class _Kept(NamedTuple):
     nodes: IntArray
 
     def is_stale(self, world: LearnedMap) -> bool:
+        """Not before the steps since have paid for another plan."""
+        if (world.steps - self.steps) * WORK_PER_STEP < self.plan.work:
+            return False
         if world.steps > _STALE * self.steps:
             return True
         return world.steps > _STALE_IF_CHANGED * self.steps and not np.array_equal(world.nodes, self.nodes)
