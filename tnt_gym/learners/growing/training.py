@@ -147,7 +147,7 @@ class Trainer:
         self.proposals.withdraw(sampler, forget_outdated(sampler, visits))
         progress.spacing = spacing(sampler)
         closest = np.inf
-        if not (self.proposals.hidden and len(self.proposals.vouched)):
+        if not (net.emissions.frequencies.in_use and len(self.proposals.vouched)):
             closest = split_nodes(sampler, visits, self._schedule.visits_to_examine(), progress.price)
         search.separating = self._schedule.separating_after(closest)
         if self._schedule.noise_due():

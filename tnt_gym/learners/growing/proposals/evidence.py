@@ -47,11 +47,11 @@ class Evidence:
         return not len(self.near)
 
     @cached_property
-    def _numbered_cases(self) -> tuple[IntArray, IntArray]:
+    def _numbered_cases(self) -> tuple[IntArray, IntArray, IntArray]:
         linked, n_outcomes = self.actions >= 0, int(self.outcomes.max()) + 1
         cases = self.actions.copy()
         keys, cases[linked] = numbered((self.actions * n_outcomes + self.outcomes)[linked])
-        return cases, keys // n_outcomes
+        return cases, *np.divmod(keys, n_outcomes)
 
     @property
     def cases(self) -> IntArray:
@@ -61,6 +61,10 @@ class Evidence:
     @property
     def case_actions(self) -> IntArray:
         return self._numbered_cases[1]
+
+    @property
+    def case_outcomes(self) -> IntArray:
+        return self._numbered_cases[2]
 
     @cached_property
     def case_shares(self) -> FloatArray:

@@ -4,12 +4,13 @@ from collections.abc import Callable, Generator, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from tnt_gym._compiled.vectors import LANES
 from tnt_gym.arrays import FloatArray, IntArray, extended
 from tnt_gym.learners.growing.objective import accepts
 from tnt_gym.learners.growing.proposals import passes
-from tnt_gym.learners.growing.proposals.evidence import Evidence
+from tnt_gym.learners.growing.proposals.evidence import Evidence, numbered
 from tnt_gym.learners.growing.proposals.passes import Passes, Tables
 from tnt_gym.learners.growing.proposals.proposal import Proposal
 from tnt_gym.learners.growing.settings import SETTINGS
@@ -38,9 +39,15 @@ class Scored(NamedTuple):
     score: float
     promise: float
     """About the score that it would have if its parameters cost nothing, and so the most that merges could give."""
+    unseen: float
+    """The log-likelihood of the first fold, which EM was never run on."""
 
     def beats(self, other: "Scored") -> bool:
-        return accepts(self.score - other.score, self.proposal.size - other.proposal.size)
+        """Apply the one rule. More states must also hold up on the unseen fold, since EM can learn noise by heart."""
+        gain, added = self.score - other.score, self.proposal.size - other.proposal.size
+        if added > 0:
+            gain = min(gain, (gain + SETTINGS.n_folds * (self.unseen - other.unseen)) / 2)
+        return accepts(gain, added)
 
     def clearly_beats(self, other: "Scored") -> bool:
         """Tell whether it predicts so much better that a further search is worth its effort."""
@@ -81,7 +88,10 @@ class Fit:
             futures=np.zeros((2, width), np.float32),
         )
         self._passes.effort = 2e4 + 8.0 * len(blocks)
-        self._batch = max(SETTINGS.minibatch, len(self.counts) // 16)
+        pools = numbered((evidence.case_outcomes[self._cases] * n_states + self._sources) * width + targets)[1]
+        self._pools, self._slip = pools, 0.0
+        self._pooling = csr_array((np.ones(len(pools), np.float32), (pools, np.arange(len(pools)))))
+        self._batch = max(min(len(evidence.times) // 8, SETTINGS.minibatch), SETTINGS.longest_stretch, len(self.counts) // 16)
 
     def proposal(self) -> Proposal:
         """Return the counts as a proposal, without the edges and the states that have faded away."""
@@ -95,15 +105,18 @@ class Fit:
     def explore(self, rng: np.random.Generator, affordable: Callable[[], bool]) -> Work[None]:
         """Run stepwise EM at a high rate, which jolts it out of poor optima, for as long as that gains."""
         n_steps, best, n_idle = len(self.evidence.times), -np.inf, 0
-        repeats = max(SETTINGS.epoch // n_steps, 1)
+        repeats, self._slip = max(SETTINGS.epoch // n_steps, 1), SETTINGS.first_slip
         for _ in range(SETTINGS.most_epochs):
             mean, n_idle = 0.0, n_idle + 1
             for _ in range(repeats):
                 mean += (yield from self._sweep(rng, SETTINGS.exploring_rate))[0] / (repeats * n_steps)
-            if mean > best + SETTINGS.clear_share * abs(mean):
+            if mean > best + SETTINGS.epoch_progress * abs(mean):
                 best, n_idle = mean, 0
             if n_idle >= SETTINGS.idle_epochs or n_idle * n_steps >= SETTINGS.idle_steps or not affordable():
                 break
+        self._set_chances(self.counts)
+        self._parts(self.counts)[0][:] = self._passes.chances.edges / self._units
+        self._slip = 0.0
 
     def scored(self, rng: np.random.Generator) -> Work[Scored]:
         """Settle the counts in one gentle sweep, and score them."""
@@ -121,7 +134,7 @@ class Fit:
             0.0 * self.counts,
             0.0,
         )
-        for batch, share in self._batches(rng.permutation(self.evidence.stretches)):
+        for batch, share in self._batches(rng.permutation(np.concatenate(self.evidence.folds[1:]))):
             self._set_chances(running + anchor)
             log_likelihood += passes.run(self._passes, batch, True)
             counts = self._take_counts()
@@ -129,7 +142,7 @@ class Fit:
             swept += counts
             yield self._spent()
         self.counts = running + anchor
-        return log_likelihood, swept
+        return log_likelihood, swept + anchor
 
     def cross_validated(self) -> Work[Scored]:
         """Take one step of EM, and score each fold by the counts of the others.
@@ -138,20 +151,20 @@ class Fit:
         of a state as far as the filter is in doubt about it.
         """
         self._set_chances(self.counts)
-        counts, log_likelihood = [], 0.0
+        counts, scores = [], []
         for fold in self.evidence.folds:
             yield from self._each(fold, passes.run, True)
             counts.append(self._take_counts())
         self.counts = np.sum(counts, axis=0)
         for fold, own in zip(self.evidence.folds, counts, strict=True):
             self._set_chances(np.maximum(self.counts - own, 0.0))
-            log_likelihood += sum((yield from self._each(fold, passes.run, False)))
+            scores.append(sum((yield from self._each(fold, passes.run, False))))
         proposal = self.proposal()
         self._passes.effort += 2e4 + 10.0 * len(proposal.counts) + 0.3 * len(self.counts)
         yield self._spent()
         sizes, doubts = self._sizes_and_doubts()
         flattery = SETTINGS.optimism * float(sizes @ doubts)
-        return Scored(proposal, log_likelihood - flattery, log_likelihood + 0.5 * float(sizes.sum()))
+        return Scored(proposal, sum(scores) - flattery, sum(scores) + 0.5 * float(sizes.sum()), scores[0])
 
     def labels(self, rng: np.random.Generator) -> Work[IntArray]:
         """Draw a state for each step."""
@@ -209,6 +222,12 @@ class Fit:
         totals = np.bincount(self._rows, np.einsum("bl->b", edges), evidence.n_actions * width)
         units = (1.0 / (totals + SETTINGS.leap_count)).astype(np.float32)
         np.multiply(edges + np.float32(1e-12), units[self._rows, None], out=chances.edges)  # no subnormal numbers
+        self._own, self._units = chances.edges, units[self._rows, None]
+        if self._slip:
+            self._own = chances.edges * np.float32(1.0 - self._slip)
+            shares = (self._slip / (totals.reshape(-1, width).sum(axis=0) + SETTINGS.leap_count)).astype(np.float32)
+            np.multiply((self._pooling @ edges)[self._pools], shares[self._sources, None], out=chances.edges)
+            chances.edges += self._own
         leaps = units.reshape(-1, width)[evidence.case_actions] * evidence.case_shares[:, None]
         self._passes.leaps = (leaps * (SETTINGS.leap_count / n_states)).astype(np.float32)
         pooled = emitted.sum(axis=0) + np.float32(SETTINGS.stray_count / emitted.shape[1])
@@ -223,6 +242,10 @@ class Fit:
     def _take_counts(self) -> FloatArray:
         """Return the expected counts since the last call. A leap counts for the edge that it took, if that has a lane."""
         leaps = self._passes.leaps[self._cases, self._sources]
-        self._passes.flows.edges *= self._passes.chances.edges + leaps[:, None]
+        flows = self._passes.flows.edges
+        if self._slip:
+            taken = np.vdot(flows, self._own) / (np.vdot(flows, self._passes.chances.edges) + 1e-30)
+            self._slip += SETTINGS.slip_rate * (max(1.0 - float(taken), 1e-4) - self._slip)
+        flows *= self._own + leaps[:, None]
         counts, self._flows[:] = self._flows.copy(), 0.0
         return counts

@@ -50,7 +50,9 @@ class Round:
 
     def _search(self) -> Work[Verdict]:
         evidence, labels = self.evidence, self.labels
-        first = yield from Fit(evidence, Proposal.from_labels(evidence, labels, self.by_action)).cross_validated()
+        fit = Fit(evidence, Proposal.from_labels(evidence, labels, self.by_action))
+        for _ in range(SETTINGS.settling_sweeps):
+            first = yield from fit.scored(self._rng)
         self._best = yield from simplified(evidence, first, self._rng)
         self._gained_at = 0.0
         yield from self._try(self._remembering(evidence.looks, False), False)
@@ -63,7 +65,7 @@ class Round:
             move, turn = moves[turn % len(moves)], turn + 1
             n_idle = 0 if (yield from self._try(move(self._best.proposal), move != self._with_memory)) else n_idle + 1
         best, gained = self._best, self._best.clearly_beats(first)
-        if not (best.beats(first) and (gained or best.proposal.n_states != first.proposal.n_states)):
+        if not gained and best.proposal.n_states == len(np.unique(labels)):
             return Verdict(None, self.by_action, False)
         labels = yield from Fit(evidence, best.proposal).labels(self._rng)
         return Verdict(labels, best.proposal.by_action, gained)

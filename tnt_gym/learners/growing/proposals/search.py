@@ -65,6 +65,8 @@ class Proposals:
         if verdict.labels is None or verdict.labels.max() >= min(sampler.ids.capacity, sampler.max_live):
             self.promising = False
             return None
+        if verdict.gained:
+            self.next_round = min(self.next_round, int(SETTINGS.fresh_data * self.last_round))
         return done.evidence, verdict.labels, verdict.by_action
 
     def vouch(self, sampler: Sampler) -> None:

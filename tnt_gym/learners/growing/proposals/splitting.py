@@ -16,7 +16,8 @@ def twinned(proposal: Proposal, rng: np.random.Generator) -> Proposal:
 def multiplied(proposal: Proposal, rng: np.random.Generator) -> Proposal:
     """Return at least two copies of each state, more of the common ones, with faint edges to all look-alikes."""
     proposal = proposal.merged(np.arange(proposal.n_states))  # EM may have changed which look is a state's commonest
-    copies = np.maximum(np.round(SETTINGS.least_copies * proposal.visits / proposal.visits.sum()), 2).astype(np.int64)
+    total = np.clip(SETTINGS.copies_per_look * len(np.unique(proposal.looks)), SETTINGS.least_copies, SETTINGS.most_copies)
+    copies = np.maximum(np.round(total * proposal.visits / proposal.visits.sum()), 2).astype(np.int64)
     return _cloned(_linked(proposal), copies, 0.0, rng)
 
 
