@@ -1,17 +1,17 @@
 """Propose memory outright. EM cannot find a cue many steps back, since every link of the chain must form at once.
 
-The candidates are small automata over the looks of an episode. If the labels were all that the past has to say, none
-would tell anything more about the next outcome and look.
+The candidates are small automata over an episode's past. If the labels held all that the past has to say, none would
+tell anything more about the next step.
 """
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import combinations
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import gammaln
 
-from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.arrays import IntArray
 from tnt_gym.learners.growing.proposals.evidence import Evidence, numbered
 from tnt_gym.learners.growing.proposals.fitting import Work
 from tnt_gym.learners.growing.settings import SETTINGS
@@ -21,120 +21,102 @@ Automaton = Callable[[], IntArray]
 
 
 class Recall:
-    """The automata over some evidence."""
+    """The automata over some evidence. Each is in state 0 until it has something to remember."""
 
     def __init__(self, evidence: Evidence) -> None:
-        self._looks, self._n_looks, self._steps = evidence.looks, evidence.n_looks, np.arange(len(evidence.looks))
-        self._began = np.maximum.accumulate(np.where(evidence.actions < 0, self._steps, 0))
-        self._actions, self._n_actions = evidence.actions, evidence.n_actions
+        self._evidence, self._steps = evidence, np.arange(len(evidence.looks))
+        self._began = np.maximum.accumulate(self._steps * (evidence.actions < 0))
+        self._ages = self._steps - self._began
 
     def shown_at(self, step: int) -> IntArray:
         """The look at one step of the episode."""
-        return self._recalled(np.where(self._began + step <= self._steps, self._began + step, -1))
+        return (self._evidence.looks.take(self._began + step, mode="clip") + 1) * (self._ages >= step)
 
-    def shown_before(self, lag: int) -> IntArray:
-        """The look so many steps ago. It takes a `window` to know that at every step."""
-        return self._recalled(self._steps - lag)
+    def before(self, values: IntArray, lag: int) -> IntArray:
+        """A step's look or label, so many steps ago. It takes a `window` to know that at every step."""
+        return (np.roll(values, lag) + 1) * (self._ages >= lag)
 
-    def window(self, lag: int) -> IntArray:
-        """All the looks since then."""
-        states = self.shown_before(1)
-        for each in range(2, lag + 1):
-            states = numbered(states * (self._n_looks + 1) + self.shown_before(each))[1]
-        return states
-
-    def labelled_before(self, labels: IntArray) -> IntArray:
-        """The label of the step before, which may hold a memory that the present one has lost."""
-        return (np.roll(labels, 1) + 1) * (self._steps > self._began)
-
-    def done_last(self, count: int) -> IntArray:
-        """The last few actions."""
+    def window(self, values: IntArray, lags: range) -> IntArray:
+        """All of them over several lags."""
         states = np.zeros_like(self._steps)
-        for lag in range(count):
-            done = (self._actions.take(self._steps - lag, mode="clip") + 1) * (self._steps - lag > self._began)
-            states = states * (self._n_actions + 1) + done
+        for lag in lags:
+            states = numbered(states * (int(values.max()) + 2) + self.before(values, lag))[1]
         return states
 
     def seen_last(self, first: int, second: int) -> IntArray:
         """Which of two looks was seen last."""
-        last = np.maximum.accumulate(self._steps * ((self._looks == first) | (self._looks == second)))
-        seen = self._recalled(last)
-        return (seen == first + 1) + 2 * (seen == second + 1)
-
-    def _recalled(self, steps: IntArray) -> IntArray:
-        return (self._looks.take(steps, mode="clip") + 1) * (steps >= self._began)
+        kinds = (self._evidence.looks == first) + 2 * (self._evidence.looks == second)
+        last = np.maximum.accumulate(self._steps * (kinds > 0))
+        return kinds[last] * (last >= self._began)
 
 
 class Puzzle:
-    """The steps whose outcome and look do not follow from the label before them and the action."""
+    """The steps whose *event* (the outcome, the look and the label) does not follow from the label and action before.
+
+    Attributes:
+        entropy: The nats that those leave open in all.
+    """
 
     def __init__(self, evidence: Evidence, labels: IntArray) -> None:
-        steps = np.flatnonzero(evidence.cases >= 0)
-        keys = (labels[steps - 1] * len(evidence.case_actions) + evidence.cases[steps]) * evidence.n_looks
-        keys, events = numbered(keys + evidence.looks[steps])
-        counts = np.bincount(events)
-        states, cases = np.divmod(keys // evidence.n_looks, max(len(evidence.case_actions), 1))
-        rows, self._rows = np.unique(states * evidence.n_actions + evidence.case_actions[cases], return_inverse=True)
-        self._states, self._shares = rows // evidence.n_actions, counts / np.bincount(self._rows, counts)[self._rows]
+        steps, n_cases = np.flatnonzero(evidence.cases >= 0), len(evidence.case_actions)
+        arrivals, arrived = numbered(labels * evidence.n_looks + evidence.looks)
+        keys, events = numbered((labels[steps - 1] * n_cases + evidence.cases[steps]) * len(arrivals) + arrived[steps])
+        states, cases = np.divmod(keys // len(arrivals), max(n_cases, 1))
+        self._rows = numbered(states * evidence.n_actions + evidence.case_actions[cases])[1]
+        self._counts, self._looks = np.bincount(events), arrivals[keys % len(arrivals)] % evidence.n_looks
+        self._shares = self._counts / np.bincount(self._rows, self._counts)[self._rows]
         uncertain = self._shares[events] < 1.0
         self._before, self._events = steps[uncertain] - 1, events[uncertain]
-        self._looks, self._counts = keys % evidence.n_looks, counts
-        self.evidence, self.labels, self.entropy = evidence, labels, -float(counts @ np.log(self._shares))
+        self.evidence, self.labels, self.entropy = evidence, labels, -float(self._counts @ np.log(self._shares))
 
     def gain(self, feature: IntArray) -> float:
-        """Estimate the nats that states would gain from knowing a feature of each step, less the price of their copies.
+        """Estimate the nats that the labels would gain from knowing a feature of each step.
 
-        It is the Bayes factor of a Dirichlet around each row's frequencies, so chance gives x nats once in eˣ tries.
+        Each row adds what its log Bayes factor has over `SETTINGS.memory_doubt`, with a Dirichlet around the row's
+        frequencies for each value of the feature. Chance gives a row x nats at most once in eˣ tries.
         """
         n_values, pull = int(feature.max()) + 1, SETTINGS.memory_pull
-        (events, values), counts = _tally(self._events * n_values + feature[self._before], n_values)
-        prior, rows = pull * self._shares[events], self._rows[events]
-        gains = gammaln(counts + prior) - gammaln(prior) - counts * np.log(self._shares[events])
-        (own, _), totals = _tally(rows * n_values + values, n_values, counts)
-        gains = np.bincount(rows, gains, len(self._states))
-        gains -= np.bincount(own, gammaln(totals + pull) - gammaln(pull), len(self._states))
+        keys, places = numbered(self._events * n_values + feature[self._before])
+        (events, values), counts = np.divmod(keys, n_values), np.bincount(places)
+        shares, rows = self._shares[events], self._rows[events]
+        gains = np.bincount(rows, gammaln(counts + pull * shares) - gammaln(pull * shares) - counts * np.log(shares))
+        keys, places = numbered(rows * n_values + values)
+        gains = gains - np.bincount(keys // n_values, gammaln(np.bincount(places, counts) + pull) - gammaln(pull))
         return float(np.maximum(gains - SETTINGS.memory_doubt, 0.0).sum())
 
-    def rivals(self) -> list[tuple[int, int]]:
-        """Return pairs of looks, first those that most often come in each other's place, as the two forms of a cue do."""
-        table = np.zeros((len(self._states), int(self._looks.max(initial=0)) + 1), np.float32)
-        np.add.at(table, (self._rows, self._looks), self._counts)
-        common = np.argsort(-table.sum(axis=0), kind="stable")[:64]
-        shares = table[:, common] / table.sum(axis=1, keepdims=True)
-        together = (
-            np.einsum("ri,rj->ij", table[:, common], shares) / np.maximum(table[:, common].sum(axis=0), 1)[:, None]
-        )
-        pairs = sorted(combinations(range(len(common)), 2), key=lambda pair: -min(together[pair], together[pair[::-1]]))
-        return [(int(common[first]), int(common[second])) for first, second in pairs]
+    def rivals(self, count: int) -> list[list[int]]:
+        """Return the pairs of looks that most often come in each other's place, as the two forms of a cue do."""
+        shape = int(self._rows.max(initial=0)) + 1, self.evidence.n_looks
+        counts, shares = (csr_array((each, (self._rows, self._looks)), shape) for each in (self._counts, self._shares))
+        together = (counts.T @ shares).toarray() / np.maximum(counts.sum(axis=0), 1)[:, None]
+        pairs = np.triu_indices(len(together), 1)
+        mutual = np.minimum(together, together.T)[pairs]
+        best = np.argpartition(-mutual, count)[:count] if count < len(mutual) else slice(None)
+        return sorted(np.column_stack(pairs)[best].tolist())
 
 
-def _tally(
-    keys: IntArray, n_values: int, weights: FloatArray | None = None
-) -> tuple[tuple[IntArray, IntArray], FloatArray]:
-    """Return the keys that occur, each divided by `n_values` with its remainder, and their counts."""
-    distinct, places = numbered(keys)
-    return np.divmod(distinct, n_values), np.bincount(places, weights)
-
-
-def _candidates(puzzle: Puzzle, n_pairs: int) -> Iterator[tuple[Automaton, Automaton]]:
+def _candidates(puzzle: Puzzle, pairs: list[list[int]]) -> Iterator[tuple[Automaton, Automaton]]:
     """Yield features of the past, each with an automaton that remembers it."""
-    recall = Recall(puzzle.evidence)
-    for step in range(2):
-        yield (partial(recall.shown_at, step),) * 2
+    recall, looks, actions = Recall(puzzle.evidence), puzzle.evidence.looks, np.maximum(puzzle.evidence.actions + 1, 0)
     for lag in range(1, SETTINGS.longest_window):
-        yield partial(recall.shown_before, lag), partial(recall.window, lag)
-    yield (partial(recall.labelled_before, puzzle.labels),) * 2
-    for count in (1, 2):
-        yield (partial(recall.done_last, count),) * 2
-    for pair in puzzle.rivals()[:n_pairs]:
-        yield (partial(recall.seen_last, *pair),) * 2
+        yield partial(recall.before, looks, lag), partial(recall.window, looks, range(1, lag + 1))
+    for automaton in (
+        *(partial(recall.shown_at, step) for step in range(2)),
+        *(partial(recall.window, actions, range(count)) for count in (1, 2)),
+        *([] if puzzle.labels is looks else [partial(recall.before, puzzle.labels, 1)]),
+        *(partial(recall.seen_last, *pair) for pair in pairs),
+    ):
+        yield automaton, automaton
 
 
-def best_memory(puzzle: Puzzle, n_pairs: int) -> Work[tuple[float, Automaton]]:
-    """Return the gain of the automaton that would tell the labelled states most, and that automaton."""
-    n_steps, found = len(puzzle.evidence.times), []
+def best_memory(puzzle: Puzzle, pairs: list[list[int]]) -> Work[tuple[float, Automaton]]:
+    """Return the gain of the automaton that would tell the labels most, and that automaton.
+
+    Those that remember which of two looks was seen last are tried for the given `pairs`.
+    """
+    n_steps, found = len(puzzle.labels), []
     yield 4.0 * n_steps
-    for feature, automaton in _candidates(puzzle, n_pairs):
+    for feature, automaton in _candidates(puzzle, pairs):
         found.append((puzzle.gain(feature()) if puzzle.entropy else 0.0, automaton))
         yield 1e4 + 0.8 * n_steps
     return max(found, key=lambda each: each[0])

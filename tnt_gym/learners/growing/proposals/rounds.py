@@ -50,6 +50,7 @@ class Round:
 
     def _search(self) -> Work[Verdict]:
         evidence, labels = self.evidence, self.labels
+        self._rivals = Puzzle(evidence, evidence.looks).rivals(SETTINGS.rival_pairs)
         fit = Fit(evidence, Proposal.from_labels(evidence, labels, self.by_action))
         for _ in range(SETTINGS.settling_sweeps):
             first = yield from fit.scored(self._rng)
@@ -94,7 +95,7 @@ class Round:
 
     def _remembering(self, labels: IntArray, by_action: bool) -> Work[Proposal | None]:
         """Copy each labelled state for each state of the automaton that would tell them most, and for an episode's start."""
-        gain, automaton = yield from best_memory(Puzzle(self.evidence, labels), SETTINGS.rival_pairs)
+        gain, automaton = yield from best_memory(Puzzle(self.evidence, labels), self._rivals)
         memory = 2 * (automaton() if accepts(gain, 1) else 0) + (self.evidence.actions == START)
         states, labels = numbered(labels * (int(memory.max()) + 1) + memory)
         yield 10.0 * len(labels)

@@ -46,7 +46,8 @@ class Proposals:
         evidence, labels, leaders = read
         self.hidden |= not len(leaders) and len(sampler.established) > evidence.n_looks
         if not self.hidden:
-            gain = finished(best_memory(Puzzle(evidence, evidence.looks), SETTINGS.first_rivals))[0]
+            puzzle = Puzzle(evidence, evidence.looks)
+            gain = finished(best_memory(puzzle, puzzle.rivals(SETTINGS.first_rivals)))[0]
             self.hidden = accepts(gain, evidence.n_looks)
         self.next_round = 2 * now if self.hidden else self.next_round
         if self.hidden and Puzzle(evidence, labels).entropy > SETTINGS.clear_gain:
