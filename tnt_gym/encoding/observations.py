@@ -31,17 +31,17 @@ class ObservationCodec:
     """Encode observations as rows: `n_numbers` numbers, then one symbol, counted from 0, for each of `symbol_sizes`.
 
     A `Box` gives numbers, reduced by a fixed linear map when there are more than 128 in all. `Discrete`,
-    `MultiDiscrete` and `MultiBinary` give symbols; parts that do not fit in 32 factors give one-hot numbers instead.
+    `MultiDiscrete` and `MultiBinary` give symbols; parts that do not fit in `max_factors` give one-hot numbers.
     Parts with neither, such as text, are left out. A *spread* row has a probability for each symbol in its place.
     """
 
-    def __init__(self, space: Space[Any]) -> None:
+    def __init__(self, space: Space[Any], max_factors: int = MAX_FACTORS) -> None:
         self.space, self._structure = space, Structure(space, "observation")
         parts = [part for part in self._structure.parts if part.size]
         if not parts:
             raise ValueError(f"the observation space {space} holds no numbers or symbols")
         _check_size(sum(part.size for part in parts))
-        self._symbols = _choose_symbols(parts)
+        self._symbols = _choose_symbols(parts, max_factors)
         kept = {coder.part for coder in self._symbols}
         self._numbers = _group_numbers([part for part in parts if part not in kept])
         self._parts = parts
@@ -260,9 +260,9 @@ def _digit_sizes(count: int) -> list[int]:
     return [-(-count // base ** (length - 1))] + [base] * (length - 1)
 
 
-def _choose_symbols(parts: list[Part]) -> list[_Symbols]:
-    """Keep as symbols the parts that fit in `MAX_FACTORS`, those with the largest alphabets first."""
-    chosen, room = [], MAX_FACTORS
+def _choose_symbols(parts: list[Part], room: int) -> list[_Symbols]:
+    """Keep as symbols the parts that fit in so many factors, those with the largest alphabets first."""
+    chosen = []
     for part in sorted((part for part in parts if part.symbolic), key=lambda part: -int(part.counts.max())):
         if part.size <= room and len((coder := _Symbols(part)).sizes) <= room:
             chosen.append(coder)

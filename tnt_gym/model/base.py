@@ -9,7 +9,7 @@ from gymnasium import Space, spaces
 
 from tnt_gym.arrays import IntArray
 from tnt_gym.encoding.actions import ActionCodec
-from tnt_gym.encoding.observations import ObservationCodec
+from tnt_gym.encoding.observations import MAX_FACTORS, ObservationCodec
 from tnt_gym.model.reading import read_steps
 from tnt_gym.model.recording import Recording
 from tnt_gym.model.steps import Steps
@@ -33,10 +33,13 @@ class StateModel(ABC):
         actions: Encodes actions as codes. A model with no action space has the one action of `Discrete(1)`.
     """
 
+    _max_factors = MAX_FACTORS
+    """The most factors of an observation that this model takes as symbols."""
+
     def __init__(self, observation_space: Space[Any], action_space: Space[Any] | None = None) -> None:
         self.observation_space = observation_space
         self.action_space: Space[Any] = spaces.Discrete(1) if action_space is None else action_space
-        self.observations = ObservationCodec(self.observation_space)
+        self.observations = ObservationCodec(self.observation_space, self._max_factors)
         self.actions = ActionCodec(self.action_space)
 
     def filter(

@@ -17,7 +17,7 @@ from tnt_gym.model.base import StateModel
 from tnt_gym.model.cassandra import reader, writer
 from tnt_gym.model.cassandra.flattening import flattened
 from tnt_gym.model.dynamics import Dynamics, Outcomes, roll_out
-from tnt_gym.model.emissions import BLOCKS, Block
+from tnt_gym.model.emissions import BLOCKS, Block, NoisySymbols
 from tnt_gym.model.probabilities import ROUNDING, check_sums, frozen
 from tnt_gym.model.recording import Walk
 from tnt_gym.model.steps import MAX_REWARD, START, Steps
@@ -71,6 +71,8 @@ class POMDP(StateModel):
         reward_bounds: Any = None,
         names: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
+        if isinstance(block := emissions.get("symbols"), NoisySymbols):
+            self._max_factors = max(self._max_factors, len(block.sizes))
         super().__init__(observation_space, action_space)
         self.start: FloatArray = frozen("start", start, np.float64, (None,), 0, 1 + ROUNDING)
         if not abs(self.start.sum() - 1.0) <= ROUNDING:

@@ -8,10 +8,12 @@ from scipy.sparse import csr_array
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.checks import whole_number
+from tnt_gym.encoding.observations import MAX_FACTORS
 from tnt_gym.guard import held
 from tnt_gym.inference.recordings import Passes
 from tnt_gym.learners.base import MAX_NODES, Learner
 from tnt_gym.learners.growing.saving import load_arrays, to_arrays
+from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.learners.growing.snapshot import Estimate, Experience
 from tnt_gym.learners.growing.tracker import GrowingTracker
 from tnt_gym.learners.growing.training import Trainer
@@ -29,6 +31,8 @@ class GrowingTNT(Learner):
         max_nodes: A capacity, never the number of states. Without one the map may grow to 65,536 nodes.
         seed: The same seed and the same steps give the same model.
     """
+
+    _max_factors = SETTINGS.max_factors
 
     def __init__(
         self,
@@ -187,6 +191,8 @@ class GrowingTNT(Learner):
     def _restore(
         cls, observation_space: Space[Any], action_space: Space[Any], settings: dict[str, Any], arrays: dict[str, Any]
     ) -> Self:
-        model = cls(observation_space, action_space, max_nodes=settings.get("max_nodes"))
+        model = cls.__new__(cls)
+        model._max_factors = max(MAX_FACTORS, np.size(arrays.get("model/symbols/log_odds", ())))  # as it was learned
+        cls.__init__(model, observation_space, action_space, max_nodes=settings.get("max_nodes"))
         load_arrays(model.trainer, arrays)
         return model

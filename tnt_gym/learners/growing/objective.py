@@ -34,10 +34,10 @@ def by_chance(n_tests: float) -> float:
 @inline
 def birth_nll(sampler: Sampler) -> float:
     """Return the nll of a point at a node made for it: that of a typical point of a node seen once before."""
-    table = sampler.net.emissions.gaussian
+    table, search = sampler.net.emissions.gaussian, sampler.search
     if sampler.is_continuous:
-        return SETTINGS.continuum_birth_nll * table.n_axes * table.typical_residual
-    return 0.5 * table.n_axes + sampler.search.birth_margin
+        return SETTINGS.continuum_birth_nll * table.n_axes * table.typical_residual + search.symbol_margin
+    return 0.5 * table.n_axes + search.birth_margin + search.symbol_margin
 
 
 @subroutine(fastmath=FAST)

@@ -63,6 +63,14 @@ class Replay(Struct):
         length = min(max(wanted, 4 * n_streams), len(self.steps) // 2)
         return np.arange(max(now - length, 0), now) & mask
 
+    def recent_steps(self, wanted: int) -> tuple[Any, FloatArray, IntArray, IntArray]:
+        """Return the labelled steps at `recent_places`, their rows, and the two ends of each transition among them."""
+        places = self.recent_places(wanted)
+        places = places[self.steps["slot"][places] >= 0]
+        steps = self.steps[places]
+        later = np.flatnonzero((steps["back"] > 0) & (steps["back"] <= np.arange(len(steps))))
+        return steps, self.rows[places], later - steps["back"][later], later
+
 
 def empty_replay(width: int) -> Replay:
     """Return a buffer for rows of this width."""

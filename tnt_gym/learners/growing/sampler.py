@@ -54,7 +54,9 @@ class Search(Struct):
     novel_nll: float
     """An observation with this nll at every node shows a new state for certain."""
     birth_margin: float
-    """What a birth pays on top of a typical observation's nll."""
+    """What a birth pays on top of the nll of typical numbers."""
+    symbol_margin: float
+    """What it pays for its symbols, if their variants are noise."""
     n_born: int
     """Nodes added since the unvisited were last dropped."""
 

@@ -6,6 +6,7 @@ Work is budgeted in units of effort that the kernels count, never in seconds, so
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tnt_gym.learners.growing.noise.estimates import Variants
 from tnt_gym.learners.growing.proposals.search import Proposals
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
@@ -42,6 +43,10 @@ class Progress:
     """What the dearest merge lost when the map last had to shrink, fading. A split must gain more."""
     overflow: int = 0
     """Reviews for which the map still counts as full."""
+    grouped_nodes: int = 0
+    """The nodes that the last search for variants left."""
+    variants: int = Variants.STATES.value
+    """One of `Variants`."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +118,13 @@ class Schedule:
         doubled = now.bit_length() > self.progress.reviewed_at.bit_length()
         period = 1 + wide + 2 * (review > 16 and not self._separating())
         return (wide > 0 and doubled) or (review % period == 0 and (not wide or now > 4 * SETTINGS.block))
+
+    def variants_due(self) -> bool:
+        """Tell whether a review tries to merge variants of several symbols: when the data or the nodes have doubled."""
+        net, now, progress = self.sampler.net, self.sampler.replay.now, self.progress
+        doubled = now.bit_length() > progress.reviewed_at.bit_length() or net.n_live > 2 * progress.grouped_nodes
+        several = len(net.emissions.symbols.sizes) > 2 and not net.emissions.frequencies.in_use
+        return several and doubled and now >= SETTINGS.first_grouping
 
     def merging_effort(self) -> float:
         """Return what this review may spend on merges: about as much as labelling has since the last."""

@@ -57,6 +57,8 @@ class Settings:
     """The penalty on a tilt, which keeps it finite where a mean is out of reach."""
 
     # Emissions of symbols
+    max_factors: int = 128
+    """Up to so many stay symbols. More are numbers, and those are mixed enough by their reduction to look Gaussian."""
     symbol_steps: int = 16_384
     """The latest steps from which the share of wrong symbols is estimated."""
     error_discount: float = 0.8
@@ -67,6 +69,23 @@ class Settings:
     """The least share while look-alikes are being separated, which lets the sampler cross between labellings."""
     faint_errors: float = 0.02
     """With fewer wrong symbols than this, an unknown symbol is a new state for certain."""
+    most_errors: float = 0.45
+    """Variants are taken for noise only if they leave under this share of the wrong symbols that random ones would."""
+    most_lasting: float = 0.15
+    """And only if under this share of those, beyond chance, are still there a step later."""
+    most_seen_once: int = 4096
+    """With more nodes that were seen once, a world has too many states to learn, and lasting variants may merge too."""
+    quantising_nodes: int = 1024
+    """So has one whose wrong symbols last with more nodes. It keeps so many, and its births pay as in a continuum."""
+    first_grouping: int = 1024
+    """The steps before variants are first grouped. On fewer, one node would beat the true states."""
+    variant_share: float = 0.25
+    """A pattern with over this share of a near one's visits is no variant, unless symbols are known to be noisy."""
+    grouping_rows: int = 2048
+    grouping_rounds: int = 3
+    """The most visited nodes from which k-modes finds the patterns, and its rounds. Gibbs sampling does the rest."""
+    symbol_tail: float = 1.5
+    """Among noisy symbols, a birth pays the nll of a typical observation and so many of its standard deviations."""
 
     # Transitions
     mixture_rounds: int = 8
@@ -138,6 +157,8 @@ class Settings:
     # Splits
     split_sample: int = 8192
     """A split is judged on at most this many visits, which bounds the wait for one."""
+    dispute_sample: int = 512
+    """Those that show which of several symbols to split by. All together would seldom be the same twice."""
     split_rounds: int = 6
     """Rounds of power iteration, and then of EM. Gibbs sampling does the rest."""
     least_tests: int = 3

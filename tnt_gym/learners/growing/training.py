@@ -16,7 +16,8 @@ from tnt_gym.learners.growing.ids import assign_ids, drop_unvisited, establish_a
 from tnt_gym.learners.growing.moves.forget import forget_outdated
 from tnt_gym.learners.growing.moves.merge import follow_merges, merge_duplicates, shrink
 from tnt_gym.learners.growing.moves.split import split_nodes
-from tnt_gym.learners.growing.noise.estimates import fit_symbol_errors, fit_whitening, novel_nll, spacing
+from tnt_gym.learners.growing.moves.variants import merge_variants
+from tnt_gym.learners.growing.noise.estimates import Variants, fit_symbol_errors, fit_whitening, novel_nll, spacing
 from tnt_gym.learners.growing.proposals.adoption import adopt
 from tnt_gym.learners.growing.proposals.search import Proposals
 from tnt_gym.learners.growing.replay import Visits, list_visits, record_block
@@ -141,6 +142,8 @@ class Trainer:
         """Merge, forget, split, and estimate the noise and the smoothing again."""
         sampler, net, search, progress = self.sampler, self.sampler.net, self.sampler.search, self.progress
         search.review += 1
+        if self._schedule.variants_due():
+            self._merge_variants()
         visits = self._merge()
         rebuild_grid(net)
         sampler.make_room(0, 2 * SETTINGS.block)
@@ -162,6 +165,14 @@ class Trainer:
         assign_ids(sampler, 0.0)
         self._warning |= progress.overflow > 0
 
+    def _merge_variants(self) -> None:
+        sampler, progress, n_live = self.sampler, self.progress, self.sampler.net.n_live
+        progress.variants = int(merge_variants(sampler, progress.variants))
+        if sampler.net.n_live < n_live:
+            follow_merges(sampler)
+            self._fit_noise()
+        progress.grouped_nodes = sampler.net.n_live
+
     def _merge(self) -> Visits:
         """Merge duplicates, and then whatever it takes to fit the capacity. Return the visits as they are after."""
         sampler, net, search, progress = self.sampler, self.sampler.net, self.sampler.search, self.progress
@@ -175,6 +186,8 @@ class Trainer:
         progress.overflow = SETTINGS.full_reviews if net.n_live > capacity else max(progress.overflow - 1, 0)
         if sampler.is_continuous:
             capacity = min(capacity, SETTINGS.nodes_supported_by(net.visits))
+        if progress.variants == Variants.TOO_MANY:
+            capacity = min(capacity, SETTINGS.quantising_nodes)
         progress.price *= SETTINGS.price_fading
         if net.n_live > capacity:
             progress.price = min(max(progress.price, shrink(sampler, net.n_live - capacity)), 1e9)
@@ -187,7 +200,8 @@ class Trainer:
         if net.emissions.gaussian.n_numbers:
             fit_whitening(sampler, self.progress.price > 1.0 or net.n_live > 16 + sampler.replay.n_held / 8)
         if len(net.emissions.symbols.sizes) and not net.emissions.frequencies.in_use:
-            wrong_symbols = fit_symbol_errors(sampler, SETTINGS.errors_while_searching * self._schedule.tangled())
+            least = SETTINGS.errors_while_searching * self._schedule.tangled()
+            wrong_symbols = fit_symbol_errors(sampler, least, self.progress.variants)
         sampler.search.novel_nll = novel_nll(sampler, wrong_symbols)
         refresh_emissions(sampler)
         rebuild_grid(net)

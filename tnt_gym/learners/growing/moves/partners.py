@@ -76,13 +76,19 @@ def _add_successors(sampler: Sampler, turn: int, earlier: FloatArray, later: Flo
                 later[slot, place] += scale * (((signs >> place) & 1) - 0.5) * change[(place + 7 * action + 2) % SKETCH]
 
 
+@inline
+def _own_errors(sampler: Sampler, slot: int) -> float:
+    """Return the nll that a node may owe to its own wrong symbols. A rare one still has those of its first visit."""
+    return sampler.search.symbol_margin if sampler.net.nodes[slot].visits < 3 * SETTINGS.trial_visits else 0.0
+
+
 @inline(fastmath=FAST)
 def _look_alike(sampler: Sampler, slot: int, partner: int) -> bool:
     """Tell whether one mean for both nodes would lose less likelihood than it takes to say which is which."""
     emissions, point = sampler.net.emissions, sampler.scratch.point
     a, b = sampler.net.nodes[slot].visits, sampler.net.nodes[partner].visits
     blur = 0.5 * a * b / (a + b) * squared_distance(emissions.gaussian, np.uint64(partner), point.coordinates)
-    blur += a * symbols.nll(emissions.symbols, np.uint64(partner), point.symbols)
+    blur += a * max(symbols.nll(emissions.symbols, np.uint64(partner), point.symbols) - _own_errors(sampler, slot), 0.0)
     by_chance = max(emissions.gaussian.n_axes - SETTINGS.few_axes, 0)  # on many axes, two samples' means lie far apart
     return accepts(a * math.log1p(b / a) + b * math.log1p(a / b) + by_chance - blur, -1)
 
@@ -96,7 +102,8 @@ def _find_partners(sampler: Sampler, sketches: FloatArray, pairs: IntArray, gaps
         typical_point(net.emissions, slot, scratch.point)
         if forced:  # hides it from the searches of the larger nodes
             net.emissions.offsets[slot] = IMPOSSIBLE
-        n_near, _ = find_near(net, scratch, 1.0, 7.0 + 2.0 * SETTINGS.state_price / a + net.emissions.gaussian.n_axes)
+        reach = 7.0 + 2.0 * SETTINGS.state_price / a + net.emissions.gaussian.n_axes + _own_errors(sampler, slot)
+        n_near, _ = find_near(net, scratch, 1.0, reach)
         for k in range(n_near):
             other = scratch.near[k]
             b, sheltered = net.nodes[other].visits, sampler.status[other].sheltered > sampler.search.review

@@ -81,9 +81,25 @@ def _origin(sampler: Sampler, time: int, depth: int) -> int:
     return code + slot
 
 
+@inline
+def _most_disputed(sampler: Sampler, slot: int, times: IntArray) -> int:
+    """Return the factor whose wrong symbols at `times` are hardest to put down to noise, or -1 if there is none."""
+    table, first = sampler.net.emissions.symbols, sampler.sums.shape[1]
+    best, most = len(table.sizes) - 1, 0.0
+    for factor in range(len(table.sizes) if best > 0 else 0):
+        n_wrong, odds = 0, (table.sizes[factor] - 1) * math.exp(-table.log_odds[factor])
+        for time in times:
+            n_wrong += row_at(sampler.replay, time)[first + factor] != symbol_of(table, slot, factor)
+        expected = len(times) * odds / (1.0 + odds)
+        excess = (n_wrong - expected) / math.sqrt(expected + 1.0)
+        if excess > most:
+            best, most = factor, excess
+    return best
+
+
 @subroutine
-def _describe(sampler: Sampler, classes: Classes, times: IntArray, depth: int) -> None:
-    """Describe the visits at `times` by their categories and their numbers."""
+def _describe(sampler: Sampler, classes: Classes, times: IntArray, depth: int, factor: int) -> None:
+    """Describe the visits at `times` by their categories and their numbers. Of their symbols, only `factor` is read."""
     replay, point, size = sampler.replay, sampler.scratch.point, 8
     while size < 8 * len(times):
         size *= 2
@@ -92,14 +108,13 @@ def _describe(sampler: Sampler, classes: Classes, times: IntArray, depth: int) -
     classes.n_visits, classes.n_categories = len(times), 0
     for n in range(len(times)):
         time = times[n]
-        origin, ahead, symbols = _origin(sampler, time, depth), step_at(replay, time).ahead, 0
+        origin, ahead = _origin(sampler, time, depth), step_at(replay, time).ahead
         to_point(sampler.net.emissions, row_at(replay, time), UNLINKED, point)
         for axis in range(len(classes.axes)):
             classes.offsets[n, axis] = point.coordinates[axis]
-        for factor in range(len(point.symbols)):
-            symbols = scramble(symbols + int64(point.symbols[factor]))
+        symbol = int64(point.symbols[factor]) if factor >= 0 else 0
         next_action = (step_at(replay, time + ahead).action + 1 if ahead else 0) << 32
-        codes = origin, symbols, next_action, next_action + label_after(replay, time) + 1
+        codes = origin, symbol, next_action, next_action + label_after(replay, time) + 1
         for kind in range(4):
             classes.categories[n, kind] = _category(classes, size - 1, 4 * codes[kind] + kind)
 
@@ -154,7 +169,8 @@ def _split_each(sampler: Sampler, visits: Visits, classes: Classes, slots: IntAr
         depth = 1 + int(4.0 * uniform(search) ** 2) if search.separating else 1
         if depth == 1 and len(own) > 256 and uniform(search) < 0.5:
             depth = BY_PLACE
-        _describe(sampler, classes, recent, depth)
+        factor = _most_disputed(sampler, slot, recent[-SETTINGS.dispute_sample :])
+        _describe(sampler, classes, recent, depth, factor)
         choose_visits(classes, search, True)
         guess_classes(classes, search)
         gain, distance = refine_classes(classes)
@@ -166,7 +182,7 @@ def _split_each(sampler: Sampler, visits: Visits, classes: Classes, slots: IntAr
         if n_older:
             for n in range(len(own) - 1, -1, -1):
                 classes.shares[n] = classes.shares[n - n_older] if n >= n_older else 0.5
-            _describe(sampler, classes, own, depth)
+            _describe(sampler, classes, own, depth, factor)
         choose_visits(classes, search, False)
         refine_classes(classes)
         if _divide(sampler, classes, slot, own, recent) and gain > SETTINGS.certain_gain:

@@ -1,5 +1,7 @@
 """Estimate the noise from the labelled steps: the whitening of numbers, and the chance of a wrong symbol."""
 
+from enum import IntEnum
+
 import numpy as np
 
 from tnt_gym.learners.growing.noise.scatter import Scatter
@@ -7,6 +9,15 @@ from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions.gaussian import LEADING_AXES, axes_of, set_whitening, whitened
 from tnt_gym.model.emissions.symbols import IMPOSSIBLE, set_log_odds, shown
+
+
+class Variants(IntEnum):
+    """What observations that differ in a few of their symbols are taken for."""
+
+    STATES = 0
+    NOISE = 1
+    TOO_MANY = 2
+    """They are states, but more than could be learned."""
 
 
 def fit_whitening(sampler: Sampler, crowded: bool) -> None:
@@ -38,18 +49,15 @@ def fit_background(sampler: Sampler) -> None:
     set_whitening(table, origin, axes, *Scatter(sampler).background(axes))
 
 
-def fit_symbol_errors(sampler: Sampler, least: float) -> float:
-    """Set the chance of a wrong symbol from the share that differ from their node's, or `least`. Return that share.
+def fit_symbol_errors(sampler: Sampler, least: float, variants: int) -> float:
+    """Set the chance of a wrong symbol from the share that differ from their node's, or `least`.
 
-    Rare transitions can pass for wrong symbols, so noise must first show at steps whose node is plain from both sides.
+    Rare transitions can pass for wrong symbols. So until `variants` have been merged, noise must first show at steps
+    whose node is plain from both sides, and may rise only slowly. Return the wrong symbols in an average step.
     """
     net, replay, table = sampler.net, sampler.replay, sampler.net.emissions.symbols
-    places = replay.recent_places(SETTINGS.symbol_steps)
-    places = places[replay.steps["slot"][places] >= 0]
-    steps = replay.steps[places]
-    differs = replay.rows[places, -len(table.sizes) :] != shown(table)[steps["slot"]]
-    later = np.flatnonzero((steps["back"] > 0) & (steps["back"] <= np.arange(len(steps))))
-    earlier = later - steps["back"][later]
+    steps, seen, earlier, later = replay.recent_steps(SETTINGS.symbol_steps)
+    differs, noisy = seen[:, -len(table.sizes) :] != shown(table)[steps["slot"]], variants != Variants.STATES
     (ends, amounts), n_actions = sampler.edges(), net.transitions.n_actions
     rows = ends[:, 0] * n_actions + ends[:, 1]
     foregone = np.full(net.n_slots * n_actions, -1)  # by row: the target that about half of its steps or more reach
@@ -58,13 +66,19 @@ def fit_symbol_errors(sampler: Sampler, least: float) -> float:
     usual = foregone[steps["slot"][earlier] * n_actions + steps["action"][later]] == steps["slot"][later]
     clean = ~differs.any(axis=1)
     plain = np.intersect1d(later[usual & clean[earlier]], earlier[usual & clean[later]], assume_unique=True)
-    wrong = np.where(differs[plain].sum(axis=0) > 3, differs.sum(axis=0) / max(len(differs), 1), 0.0)
+    wrong = np.where(
+        noisy | (differs[plain].sum(axis=0) > 3), (differs.sum(axis=0) + noisy) / max(len(differs), 1), 0.0
+    )
     others = np.maximum(table.sizes - 1.0, 1.0)
-    most = np.minimum(0.01 + replay.labelled / SETTINGS.error_steps, 0.75 * others / (others + 1.0))
+    most = np.minimum(noisy + 0.01 + replay.labelled / SETTINGS.error_steps, 0.75 * others / (others + 1.0))
     unseen = 0.05 / (replay.labelled + 100.0) * np.minimum(others / (net.n_live + 1.0), 1.0)  # loses to any leap
     share = np.maximum(np.minimum(SETTINGS.error_discount * wrong, most), np.maximum(least, unseen))
     set_log_odds(table, np.log((1.0 - share) * others / share))
-    return float(wrong.mean())
+    if noisy:  # a new node has the wrong symbols of the step that made it, so the next differs twice as often
+        odds, differing = table.log_odds, 2.0 * share * (1.0 - share)
+        margin = differing @ odds + SETTINGS.symbol_tail * np.sqrt((differing * (1.0 - differing)) @ odds**2)
+        sampler.search.symbol_margin = margin * (SETTINGS.continuum_birth_nll if variants == Variants.TOO_MANY else 1.0)
+    return float(wrong.sum())
 
 
 def novel_nll(sampler: Sampler, wrong_symbols: float) -> float:
@@ -75,7 +89,7 @@ def novel_nll(sampler: Sampler, wrong_symbols: float) -> float:
     if not numbers.n_numbers:
         return IMPOSSIBLE / 2
     needed = SETTINGS.state_price + SETTINGS.noise_tail + numbers.n_axes
-    return needed * numbers.typical_residual + sampler.search.birth_margin
+    return needed * numbers.typical_residual + sampler.search.birth_margin + sampler.search.symbol_margin
 
 
 def spacing(sampler: Sampler) -> float:
