@@ -7,9 +7,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tnt_agents import BeliefPlanner
 from tnt_agents.planner.exploration import unexplained_share
-from tnt_agents.planner.policy import DASHING, GREEDY, RANDOM, SHUFFLING, STYLES, Player, Style
+from tnt_agents.planner.policy import DASHING, GREEDY, HASTY, RANDOM, SHUFFLING, STYLES, Player, Style
 from tnt_agents.planner.scoreboard import Scoreboard
 from tnt_agents.planner.strategy import Strategy
+from tnt_gym import POMDP
+from tnt_gym.model.dynamics import Outcomes
+from tnt_gym.model.emissions import Categorical
 
 
 class Boxes(gym.Env):
@@ -103,6 +106,38 @@ def test_where_the_greedy_action_repeats_itself_it_does_not_lose_to_random_actio
     assert_array_equal(actions, actions_of(BeliefPlanner(Boxes()).learn(8000), [0] * 12))
     env.reset()
     assert sum(env.step(action)[1] for action in actions) > 17.5 * (1 - (11 / 12) ** 12)
+
+
+def test_a_hasty_style_plans_for_a_shorter_horizon():
+    """Action 0 ends the episode with 1, and action 1 starts a way of 10 steps that ends with 2."""
+    states, ends = np.arange(10), np.ones(10, bool)
+    stop = Outcomes(states, states, np.ones(10), ends, np.ones(10))
+    go = Outcomes(states, (states + 1) % 10, 2.0 * (states == 9), states == 9, np.ones(10))
+    spaces, shown = (gym.spaces.Discrete(10), gym.spaces.Discrete(2)), {"categorical": Categorical(np.eye(10))}
+    world = POMDP(*spaces, outcomes=[stop, go], start=np.eye(10)[0], emissions=shown)
+    agent = BeliefPlanner(gym.make("POMDP-v0", model=world), model=world)
+    assert agent.predict(0)[0] == 1
+    scoreboard({GREEDY: 0, HASTY: 2}, 0, agent._scoreboard)
+    assert agent.predict(0)[0] == 0 and agent.action_values[0].argmax() == 1
+
+
+def test_it_learns_to_ask_the_priest_and_acts_the_same_once_loaded(tmp_path):
+    agent = BeliefPlanner(env := gym.make("HeavenHell-v0")).learn(30_000)
+    agent.save(tmp_path / "agent")
+    for seed in range(8):
+        observation, state, seen, actions, over = env.reset(seed=seed)[0], None, [], [], False
+        while not over:
+            action, state = agent.predict(observation, state, deterministic=True)
+            seen, actions = [*seen, observation], [*actions, action]
+            observation, reward, terminated, truncated, _ = env.step(action)
+            over = terminated or truncated
+        assert reward == 1
+    assert actions_of(BeliefPlanner.load(tmp_path / "agent"), seen) == actions
+
+
+def test_training_without_resets_is_varied_too():
+    agent = BeliefPlanner(gym.make("LoadUnload-v0", max_steps=None), gamma=0.95).learn(30_000)
+    assert agent._scoreboard.sums[:, 0].all()
 
 
 def test_training_crosses_a_long_blank_corridor():

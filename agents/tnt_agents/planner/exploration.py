@@ -14,7 +14,7 @@ import numpy as np
 from tnt_agents.planner.maps import LearnedMap
 from tnt_agents.planner.pilot import WORK_PER_STEP, Pilot
 from tnt_agents.planner.plan import Plan
-from tnt_agents.planner.policy import DASHING, GREEDY, HASTY, RANDOM, SHUFFLING, STYLES, Player, Style
+from tnt_agents.planner.policy import DASHING, GREEDY, HASTY, RANDOM, SLIPPING, STUMBLING, STYLES, Player, Style
 from tnt_agents.planner.scoreboard import Scoreboard
 from tnt_agents.planner.strategy import Strategy, strategy_for
 from tnt_agents.planner.tasks import Task, without_rewards
@@ -68,7 +68,7 @@ def _shares(weights: dict[Aim | Style, float]) -> FloatArray:
 
 
 CHECKING = _shares({Aim.TASK: 45, GREEDY: 1, HASTY: 1, RANDOM: 1})
-VARIED = _shares(dict.fromkeys(PLAYERS, 2.0) | {Aim.CURIOSITY: 4, HASTY: 1, SHUFFLING: 1})
+VARIED = _shares(dict.fromkeys(PLAYERS, 1.0) | {Aim.CURIOSITY: 4, GREEDY: 3, SLIPPING: 4, STUMBLING: 2})
 """The shares of the steps that the `PLAYERS` get."""
 
 

@@ -46,8 +46,9 @@ class Style(NamedTuple):
 
 
 GREEDY, HASTY, RANDOM = Style(0.0), Style(0.0, hasty=True), Style(1.0)
+SLIPPING, STUMBLING = Style(0.1), Style(0.3, hasty=True)
 SHUFFLING, DASHING = Style(1.0, SHUFFLED), Style(0.3, HELD)
-STYLES = GREEDY, HASTY, Style(0.1), Style(0.3, hasty=True), RANDOM, SHUFFLING, DASHING
+STYLES = GREEDY, HASTY, SLIPPING, STUMBLING, RANDOM, SHUFFLING, DASHING
 
 
 class Player:
