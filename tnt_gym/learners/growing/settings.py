@@ -179,63 +179,104 @@ class Settings:
 
     # Proposals: when, and at what effort
     first_round: int = 2048
+    """Steps before the first. The next comes when they have doubled."""
     calm_growth: int = 4
+    """The factor by which they must grow instead, in a world that has hidden nothing for a quarter of `round_steps`."""
     fresh_data: float = 1.4
-    puzzling_share: float = 0.85
+    """The factor after a round that gained, and at the end of `fit`."""
     last_rounds: int = 3
-    round_effort: float = 600.0
+    """The most that `fit` tries after its last step."""
+    round_effort: float = 1000.0
     round_steps: int = 32_768
-    longest_round: float = 8.0
+    """A round's budget is this for each step, and for so many more. It ends when that is spent without a clear gain."""
+    least_patience: float = 0.15
+    longest_round: float = 6.0
+    """In budgets: what it spends even when every move has failed, since moves are random; and the most in all."""
     clear_gain: float = 10.0
     clear_share: float = 0.002
+    """A gain is clear if it is so many nats, and this share of the score."""
     changed_share: float = 0.1
+    """So many outdated rows for each adopted node mean that the world has changed, and let reviews merge them again."""
     max_states: int = 1024
     max_table: int = 2**20
+    """The most states in a proposal, and entries in one of its tables, which bounds the wait for a minibatch."""
+
+    # Proposals: what they see
     max_frequencies: int = 2048
+    """Emissions are learned in full if a state needs at most this many counts, for all actions and symbols."""
     unseen_symbols: float = 0.05
+    """Steps of the whole buffer that are expected to show a symbol that their state never has."""
     shared_errors: float = 0.3
+    """The most that one chance of a wrong symbol for all states can be estimated at, during Gibbs sampling."""
     reward_classes: int = 16
     reward_ranges: int = 4
+    """Up to so many rewards are told apart. Of more, the common ones are, and the rest by sign and by quantile."""
     alike_nll: float = 2.0
     blur_nll: float = 0.1
+    """The nll of a node's mean at its look: the most for any node, and the most on average."""
     near_looks: int = 4
+    """A step has a likelihood of its own under so many looks."""
     shortest_stretch: int = 128
     longest_stretch: int = 1024
-    merge_partners: int = 8
+    """A stretch ends with the first episode past the one length, or else at the other."""
+
+    # Proposals: EM
     n_folds: int = 5
     optimism: float = 1.0
+    """The nats by which cross-validation flatters a parameter of a hidden state, measured against fresh data."""
     full_doubt: float = 0.2
-    least_patience: float = 0.25
+    """A state counts as wholly hidden if the filter's belief in it lacks this much, when it is the true one."""
     faint_share: float = 1e-4
-    least_stake: float = 0.02
+    """A state with a smaller share of the belief is not followed."""
     faded_count: float = 0.05
-    anchor: float = 0.02
+    """An edge with less is dropped."""
     leap_count: float = 0.5
     stray_count: float = 0.01
+    """The pseudo-counts of a row for all leaps, and of a state for all symbols."""
     minibatch: int = 4096
     exploring_rate: float = 0.6
     settling_rate: float = 0.15
+    """The steps of one update, fewer in a short buffer, and their weight in the counts."""
+    anchor: float = 0.02
+    """The weight of the last sweep's counts, which keeps events that are too rare for most minibatches."""
     settling_sweeps: int = 2
+    """The present labels get these first, so that a proposal gains nothing from EM alone."""
     epoch: int = 16_384
-    most_epochs: int = 30
+    most_epochs: int = 40
+    """The least steps between two looks at the progress of EM, and the most looks."""
+    epoch_progress: float = 5e-4
     idle_epochs: int = 3
-    idle_steps: int = 200_000
-    epoch_progress: float = 0.0005
+    idle_steps: int = 400_000
+    """EM ends after so many epochs, or steps, that gain less than this share of the log-likelihood."""
     first_slip: float = 0.15
     slip_rate: float = 0.1
+    """The chance of a slip from which EM starts, and the weight of a minibatch in it."""
+
+    # Proposals: the moves
     twin_loyalty: float = 30.0
+    """The odds for staying in one of two copies of the map."""
     copies_per_look: int = 16
     least_copies: int = 48
     most_copies: int = 160
-    edge_blur: float = 0.02
+    """States in all when each is multiplied, unless two of each are more. Spare ones help EM to leave poor optima."""
+    edge_blur: float = 0.1
     symbol_blur: float = 0.1
+    """The shares of an edge that go to its target's look-alikes, and of a state's emissions that go to all symbols."""
     edge_scatter: float = 1.0
     symbol_scatter: float = 0.5
-    memory_pull: float = 4.0
-    memory_doubt: float = 10.0
+    """The standard deviations of the logarithms of the random factors by which copies differ."""
+    least_stake: float = 0.02
+    """A state with less of the belief, before and after hindsight, adds nothing to the loss of a merge."""
+    merge_partners: int = 8
+    """A state is considered for a merge with so many others."""
     longest_window: int = 6
+    """The most looks that an automaton remembers, with the present one."""
     rival_pairs: int = 24
     first_rivals: int = 3
+    """Pairs of looks that are tried as a cue: in a round, and in the test for hidden states that every world pays."""
+    memory_pull: float = 4.0
+    memory_doubt: float = 10.0
+    """The pseudo-counts of a row for each value of a memory, and the nats that it may gain by chance."""
 
     # The schedule
     settled_effort: float = 60.0
