@@ -89,7 +89,7 @@ def test_a_map_of_format_1_is_the_same_map_and_goes_on_learning(name, tmp_path):
 def test_the_files_show_what_they_were_made_for(tmp_path):
     models = {name: load(unpacked(name, tmp_path)[0]) for name in ("continuum", "full", "mid-round", "adopted")}
     assert models["continuum"].is_continuous and models["full"].full
-    assert models["mid-round"].trainer.clones.round and len(models["adopted"].trainer.clones.vouched)
+    assert models["adopted"].hides_states and len(models["adopted"].trainer.proposals.vouched)
     wide, ring, waiting = (read_archive(unpacked(name, tmp_path)[0]).arrays for name in ("wide", "ring", "waiting"))
     assert len(wide["model/gaussian/axes"]) < 12 and ring["replay/n_steps"] > ring["replay/capacity"]
     assert waiting["replay/labels"][-1] == -1

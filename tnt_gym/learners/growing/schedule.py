@@ -72,7 +72,7 @@ class Schedule:
 
     def temperature(self) -> Temperature:
         if len(self.proposals.vouched):
-            return COLD  # any other would melt the faint differences between adopted clones
+            return COLD  # any other would melt the faint differences between adopted states
         if self.progress.spacing >= SETTINGS.coinciding:
             return NOISY
         return (

@@ -315,6 +315,8 @@ class Settings:
     """The same among noisy neighbours, where many leaps would leave patterns that splits take for states."""
     patience: int = 60
     """The most reviews for which look-alikes are sought after the last was found."""
+    puzzling_share: float = 0.85
+    """With more than this share of the transitions foreseen, look-alikes need only the tempering of noisy nodes."""
     solved_share: float = 0.98
     """With this share of the transitions foreseen, that patience runs out three times as fast."""
     short_buffer: int = 40_000

@@ -100,7 +100,7 @@ class Trainer:
         if self.proposals.round:
             self._work_on_proposal(SETTINGS.proposal_effort * n_new)
         length = len(replay.steps)
-        short = length < SETTINGS.steps_per_node * sampler.net.n_live or self.proposals.promising
+        short = length < SETTINGS.steps_per_node * sampler.net.n_live or self.proposals.busy
         if length * 3 // 4 < replay.now <= length and short and replay.can_double():
             replay.double()
         if schedule.review_due(eager):

@@ -1,1 +1,1 @@
-"""Changes to the set of states: birth, split, merge and forgetting, and a proposal made of clones."""
+"""Changes to one or two states: birth, split, merge and forgetting. `proposals` changes many at once."""

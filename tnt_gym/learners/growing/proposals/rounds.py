@@ -51,7 +51,9 @@ class Round:
     def _search(self) -> Work[Verdict]:
         evidence, labels = self.evidence, self.labels
         self._rivals = Puzzle(evidence, evidence.looks).rivals(SETTINGS.rival_pairs)
-        fit = Fit(evidence, Proposal.from_labels(evidence, labels, self.by_action))
+        if not (present := Proposal.from_labels(evidence, labels, self.by_action)).fits(evidence):
+            return Verdict(None, self.by_action, False)
+        fit = Fit(evidence, present)
         for _ in range(SETTINGS.settling_sweeps):
             first = yield from fit.scored(self._rng)
         self._best = yield from simplified(evidence, first, self._rng)
@@ -121,4 +123,3 @@ class Round:
         yield 1e4
         best = blurred(best) if self._rng.random() < 0.5 else best
         return multiplied(best, self._rng) if 2 * best.n_states <= SETTINGS.max_states else None
-

@@ -31,6 +31,11 @@ class Proposals:
     allowance: float = 0.0
     """The effort that the steps since the round began have paid for."""
 
+    @property
+    def busy(self) -> bool:
+        """Whether it has a use for a longer buffer."""
+        return self.promising or self.round is not None
+
     def consider(self, sampler: Sampler, last_chance: bool = False) -> None:
         """Start a round if one is due and has something to find."""
         now, net = sampler.replay.labelled, sampler.net

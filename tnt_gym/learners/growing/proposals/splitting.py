@@ -16,7 +16,9 @@ def twinned(proposal: Proposal, rng: np.random.Generator) -> Proposal:
 def multiplied(proposal: Proposal, rng: np.random.Generator) -> Proposal:
     """Return at least two copies of each state, more of the common ones, with faint edges to all look-alikes."""
     proposal = proposal.merged(np.arange(proposal.n_states))  # EM may have changed which look is a state's commonest
-    total = np.clip(SETTINGS.copies_per_look * len(np.unique(proposal.looks)), SETTINGS.least_copies, SETTINGS.most_copies)
+    total = np.clip(
+        SETTINGS.copies_per_look * len(np.unique(proposal.looks)), SETTINGS.least_copies, SETTINGS.most_copies
+    )
     copies = np.maximum(np.round(total * proposal.visits / proposal.visits.sum()), 2).astype(np.int64)
     return _cloned(_linked(proposal), copies, 0.0, rng)
 
@@ -35,10 +37,12 @@ def _members(sizes: IntArray) -> tuple[IntArray, IntArray]:
 
 
 def _linked(proposal: Proposal) -> Proposal:
-    """Pass a little of each edge on to the look-alikes of its target."""
+    """Pass a little of each edge on to the look-alikes of its target, if there is room for that."""
     looks, firsts = proposal.looks, np.searchsorted(proposal.looks, proposal.looks)
     pooled = proposal._replace(targets=firsts[proposal.targets]).merged(np.arange(proposal.n_states))
     sizes = np.bincount(looks)[looks[pooled.targets]]
+    if 4 * sizes.sum() > SETTINGS.max_table:  # two copies of each state make four of each edge
+        return proposal
     edges, places = _members(sizes)
     faint = pooled.cases[edges], pooled.sources[edges], pooled.targets[edges] + places
     faint_counts = SETTINGS.edge_blur * (pooled.counts / sizes)[edges]
