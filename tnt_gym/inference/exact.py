@@ -42,7 +42,11 @@ class ExactFilter:
         return self._network([(code, _ANY, False) for code in range(len(self._outcomes))])
 
     def prepare(self, steps: Steps) -> tuple[Passes, Steps]:
-        """Return the passes for a recording, and its steps with the actions that those take."""
+        """Return the passes for a recording, and its steps with the actions that those take.
+
+        A learned model may be used under another goal. So its outcomes are evidence only if it explains the recording
+        better than it would if they came by their mere frequencies, whatever the state.
+        """
         linked = np.flatnonzero(steps.actions >= 0)
         evident = self._pomdp.exact_outcomes or self._pomdp.reward_bounds is not None
         if not (evident and len(linked)) or (steps.rewards is None and steps.terminated is None):
@@ -56,11 +60,18 @@ class ExactFilter:
         if steps.terminated is not None:
             cases[2] = steps.terminated[linked]
         shape = len(self._outcomes), len(self._bounds) + 2, 3
-        keys, codes = np.unique(np.ravel_multi_index(tuple(cases - [[0], [_ANY], [_ANY]]), shape), return_inverse=True)
+        keys = np.ravel_multi_index(tuple(cases - [[0], [_ANY], [_ANY]]), shape)
+        keys, codes, counts = np.unique(keys, return_inverse=True, return_counts=True)
         actions = steps.actions.copy()
         actions[linked] = codes
         distinct = np.column_stack(np.unravel_index(keys, shape)) + np.array((0, _ANY, _ANY))
-        return Passes(self._network(distinct.tolist())), steps._replace(actions=actions)
+        passes, weighed = Passes(self._network(distinct.tolist())), steps._replace(actions=actions)
+        if not self._pomdp.exact_outcomes:
+            by_action = np.bincount(distinct[:, 0], counts + 0.5)[distinct[:, 0]]
+            unrelated = 0.5 * np.log(counts + 1.0).sum() - counts @ np.log(counts / by_action)
+            if passes.joint_nll(weighed) > self._plain.joint_nll(steps) + unrelated:
+                return self._plain, steps
+        return passes, weighed
 
     def _network(self, cases: list[tuple[int, int, int]]) -> Network:
         pomdp, n = self._pomdp, self._pomdp.n_states

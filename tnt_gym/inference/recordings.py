@@ -1,5 +1,6 @@
 """Filter, smooth and score the steps of a whole recording."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,6 +30,8 @@ class Trace(Struct):
     n_steps: int
     surprise: float
     """Their total."""
+    outcome_nll: float
+    """In a known model: that of the rewards and endings that its actions stand for."""
     bmus: IntArray = array(np.int64)
     bounds: IntArray = array(np.int64)
     """If not empty, the belief after step n is kept as `shares[bounds[n]:bounds[n + 1]]`."""
@@ -49,6 +52,11 @@ class Passes:
     def score(self, steps: Steps) -> float:
         """Return the mean log-likelihood of an observation, given the steps before it."""
         return -self._forwards(steps, scored=True).surprise / len(steps.rows)
+
+    def joint_nll(self, steps: Steps) -> float:
+        """Return that of all observations together with the outcomes."""
+        trace = self._forwards(steps, scored=True)
+        return trace.surprise + trace.outcome_nll
 
     def smooth(self, steps: Steps) -> IntArray:
         """Return the likeliest id of each step, given the steps around it."""
@@ -111,6 +119,8 @@ def _forwards(stream: Streams, rows: FloatArray, actions: IntArray, trace: Trace
         advance(stream, 0, rows[n], actions[n])
         trace.bmus[n], trace.n_steps = state.bmu, n + 1
         trace.surprise += state.surprise
+        if stream.scored and stream.net.exact:
+            trace.outcome_nll -= math.log(stream.scratch.known + 1e-300)
         if keeping:
             trace.bounds[n + 1] = trace.bounds[n] + state.size
             for k in range(state.size):

@@ -47,8 +47,8 @@ class POMDP(StateModel):
         terminal: Flags the states that are entered only as an episode ends. The filter never leaves one.
         exact_outcomes: Whether a recorded reward and ending rule all other outcomes out. They do not if an
             outcome holds only a mean reward.
-        reward_bounds: If outcomes are not exact, increasing bounds between classes of rewards make them evidence all the
-            same. An outcome that differs from the recorded one in its class or its ending is then all but ruled out.
+        reward_bounds: If outcomes are not exact, increasing bounds between classes of rewards make them evidence
+            anyway. An outcome that differs from the recorded one in its class or its ending is all but ruled out.
         names: Distinct strings for any of "states", "actions" (by code) and "observations" (if they are all symbols).
 
     Attributes:

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from teaching import encoded, teach
 
 import tnt_gym
-from tnt_gym import POMDP, GrowingTNT, Recording, TNTObservationWrapper, TNTVectorWrapper, from_bytes
+from tnt_gym import POMDP, GrowingTNT, Recording, TNTObservationWrapper, TNTVectorObservationWrapper, from_bytes
 from tnt_gym.experiments.scoring import accuracy, exact_filter, name_nodes
 from tnt_gym.learners.growing import training
 from tnt_gym.learners.growing.moves import merge
@@ -121,7 +121,7 @@ def test_look_alike_cells_and_twin_rooms_get_a_node_each(rows, seed):
     assert "symbols" in model.snapshot().emissions
 
 
-def test_only_rewards_tell_the_two_corridors_of_a_t_maze_apart_and_tracking_needs_none(t_maze):
+def test_a_t_maze_is_tracked_with_its_rewards_with_none_and_with_others(t_maze):
     recording, states = played(gym.make("TMaze-v0", length=6), 3000, 1)
     inside = recording.observations < 4
     flipped = Recording(*without_rewards(recording), -recording.rewards, recording.terminated)
@@ -138,11 +138,10 @@ def test_a_map_follows_a_goal_that_moves(t_maze):
     model, (recording, _) = copy.deepcopy(t_maze), played(gym.make("TMaze-v0", length=6), 30_000, 2)
     swapped = np.where(recording.terminated, 3.9 - recording.rewards, recording.rewards)
     model.fit(*without_rewards(recording), rewards=swapped, terminated=recording.terminated)
-    world, up = model.snapshot(), model.filter([0] + [2] * 5 + [3], [3] * 6)[-1]
-    assert (
-        t_maze.snapshot().rewards[0, np.searchsorted(t_maze.nodes, t_maze.filter([0] + [2] * 5 + [3], [3] * 6)[-1])] > 3
-    )
-    assert world.rewards[1, np.searchsorted(world.ids, up)] > 3 > 1 > world.rewards[0, np.searchsorted(world.ids, up)]
+    for each, good_turn in ((t_maze, 0), (model, 1)):
+        junction = each.filter([0, 2, 2, 2, 2, 2, 3], [3] * 6)[-1]
+        rewards = each.snapshot().rewards[:2, np.searchsorted(each.nodes, junction)]
+        assert rewards[good_turn] > 3 and rewards[1 - good_turn] < 1
 
 
 def test_the_tiger_is_heard_wrongly_as_often_as_it_really_is(tiger):
@@ -165,13 +164,16 @@ def test_recorded_rewards_sharpen_the_past_and_the_snapshot_says_the_same(tiger,
     for world in (tiger.snapshot(), tnt_gym.load(tmp_path / "tiger.npz")):
         assert_array_equal(world.smooth(recording)[heard], informed)
     assert tiger.beliefs(recording).shape == (len(states), tiger.n_ids)
+    swapped = np.where(recording.terminated, -90 - recording.rewards, recording.rewards)
+    assert np.mean(tiger.smooth(*without_rewards(recording), rewards=swapped)[heard] == blind) > 0.99
     truth = gym.make("Tiger-v0").unwrapped.true_model()
     assert tiger.score(*without_rewards(recording)) == pytest.approx(truth.score(*without_rewards(recording)), abs=0.01)
 
 
 def test_the_live_filter_weighs_frequencies_as_the_snapshot_does(tiger):
     steps = without_rewards(played(gym.make("Tiger-v0"), 2000, 3, (0.8, 0.1, 0.1))[0])
-    assert_allclose(tiger.beliefs(*steps).toarray(), tiger.snapshot().beliefs(*steps).toarray(), atol=0.01)
+    live, frozen = tiger.beliefs(*steps), tiger.snapshot().beliefs(*steps)
+    assert abs(live[:, : frozen.shape[1]] - frozen).sum() < 0.002 * 2000  # the live filter drops faint states
 
 
 def test_emissions_depend_on_the_action_where_it_picks_the_sensor():
@@ -190,7 +192,7 @@ def test_emissions_depend_on_the_action_where_it_picks_the_sensor():
 
 
 def test_streams_that_share_a_map_teach_it_memory_too():
-    envs = TNTVectorWrapper(gym.make_vec("TMaze-v0", 64, length=3))
+    envs = TNTVectorObservationWrapper(gym.make_vec("TMaze-v0", 64, length=3))
     envs.reset(seed=0)
     for actions in np.random.default_rng(0).integers(4, size=(400, 64)):
         envs.step(actions)

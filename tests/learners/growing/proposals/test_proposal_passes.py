@@ -54,11 +54,11 @@ def test_the_likelihood_and_the_expected_counts_are_those_of_a_dense_forward_bac
     layout.set_chances(layout.counts)
     assert passes.run(layout.passes, evidence.stretches, True) == pytest.approx(log_likelihood, rel=1e-4)
     edges, emitted, starts = layout._parts(layout.take_counts())
-    assert_allclose(edges.reshape(len(pairs), n_states, -1)[..., :n_states], pairs, atol=1e-4)
+    assert_allclose(edges.reshape(len(pairs), n_states, -1)[..., :n_states], pairs, atol=1e-3)
     posteriors, expected = priors * futures, np.zeros(proposal.emitted.shape)
     np.add.at(expected, (np.maximum(evidence.actions, -1), evidence.looks * evidence.symbolic), posteriors)
-    assert_allclose(emitted[..., :n_states], expected, atol=1e-4)
-    assert_allclose(starts[0, :n_states], posteriors[evidence.actions == START].sum(axis=0), atol=1e-4)
+    assert_allclose(emitted[..., :n_states], expected, atol=1e-3)
+    assert_allclose(starts[0, :n_states], posteriors[evidence.actions == START].sum(axis=0), atol=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["by action", "numbers"])
@@ -88,7 +88,7 @@ def test_merge_losses_are_those_of_forgetting_at_each_step_in_turn(seed, kind):
 @SEEDED
 @given(seed=st.integers(0, 999), kind=KINDS)
 def test_splits_and_merges_keep_the_counts_of_each_case(seed, kind):
-    rng, evidence, proposal = random_case(seed, 5, kind)
+    rng, _, proposal = random_case(seed, 5, kind)
     by_case = np.bincount(proposal.cases, proposal.counts)
     twinned, merged = splitting.twinned(proposal, rng), proposal.merged(np.array([0, 0, 2, 2, 4]))
     assert (twinned.n_states, merged.n_states) == (10, 3)

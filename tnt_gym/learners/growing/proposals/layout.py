@@ -80,7 +80,7 @@ class Layout:
         chances.emissions[:] = pooled = pooled * (self._present / visits)
         if self._proposal.by_action:
             chances.emissions[:-1] = shrunk(emitted[:-1], emitted[:-1].sum(axis=1, keepdims=True), pooled)
-        chances.starts[1] = visits * (self._present / visits.sum())
+        chances.starts[1] = visits * (self._present / (visits * self._present).sum())
         chances.starts[0] = (starts[0] + chances.starts[1]) / (starts[0].sum() + 1.0)
         self.passes.effort += 3000.0 + 0.1 * len(counts)
 

@@ -96,7 +96,7 @@ class Round:
         return clear
 
     def _remembering(self, labels: IntArray, by_action: bool) -> Work[Proposal | None]:
-        """Copy each labelled state for each state of the automaton that would tell them most, and for an episode's start."""
+        """Copy each label for each state of the automaton that would tell it most, and for an episode's start."""
         gain, automaton = yield from best_memory(Puzzle(self.evidence, labels), self._rivals)
         memory = 2 * (automaton() if accepts(gain, 1) else 0) + (self.evidence.actions == START)
         states, labels = numbered(labels * (int(memory.max()) + 1) + memory)
