@@ -193,7 +193,7 @@ def test_copies_and_files_are_the_same_model(sensor, tmp_path):
         ({"emissions": {"categorical": Categorical([np.eye(2)] * 3)}}, "1 or 2 matrices"),
         ({"emissions": {"symbols": NoisySymbols([[0], [1]], [3], [0.1])}}, "sizes"),
         ({"emissions": {"gaussian": Gaussian([[0], [1]], [[1]])}}, "means"),
-        ({"observation_space": LINE}, "Discrete"),
+        ({"observation_space": LINE}, "all symbols"),
     ],
 )
 def test_a_wrong_argument_is_named(changes, cause):

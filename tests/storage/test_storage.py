@@ -36,7 +36,7 @@ def test_an_archive_round_trips_at_exactly_its_path_and_numpy_opens_it(path):
     kind, meta, arrays = read_archive(path)
     assert (kind, meta, os.listdir(path.parent)) == ("Kind", {"rate": 0.5, "big": 2**100}, ["map"])
     with np.load(path, allow_pickle=False) as plain:
-        assert json.loads(plain["header"].tobytes())["format"] == 2
+        assert json.loads(plain["header"].tobytes())["format"] == 3
         for name, array in ARRAYS.items():
             assert_array_equal(arrays[name], array, strict=True)
             assert_array_equal(plain[name], array, strict=True)
@@ -75,7 +75,7 @@ def header(**changes):
     [
         (np.savez, {"weights": np.zeros(3)}, "no header"),
         (np.savez, {"header": header(magic="other")}, "another program"),
-        (np.savez, {"header": header(format=3)}, "format 3"),
+        (np.savez, {"header": header(format=4)}, "format 4"),
         (np.savez, {"header": header(meta=[])}, "incomplete"),
         (np.savez, {"header": header(), "pickled": np.array([{}])}, "not numbers"),
         (np.savez_compressed, {"header": header(), "zeros": np.zeros(10**5)}, "compressed"),

@@ -31,7 +31,7 @@ def _experience(sampler: Sampler, n_ids: int, by_outcome: bool) -> tuple[Experie
     """Return the counts by id, and the outcome of each entry, which is 0 unless they are also `by_outcome`."""
     (ends, amounts), table = sampler.edges(), sampler.net.transitions
     ends[:, ::2] = sampler.net.nodes["id"][ends[:, ::2]]
-    outcomes = np.zeros(len(ends), np.int64)
+    outcomes: IntArray = np.zeros(len(ends), np.int64)
     if by_outcome:
         outcomes = outcome_classes(table.reward_bounds, amounts[:, 1] / amounts[:, 0], amounts[:, 2] > 0)
     shape = (n_ids, table.n_actions, n_ids, int(outcomes.max(initial=0)) + 1)

@@ -27,7 +27,7 @@ class FrequencyTable(Struct):
     one for each action."""
 
 
-def table_of(counts: FloatArray, floor: float) -> FrequencyTable:
+def table_of(counts: FloatArray | IntArray, floor: float) -> FrequencyTable:
     """Return a table with these counts (slots, rows, symbols)."""
     totalled = np.concatenate((counts, counts.sum(axis=2, keepdims=True)), axis=2, dtype=np.float64)
     return FrequencyTable(in_use=True, floor=floor, counts=np.ascontiguousarray(totalled))

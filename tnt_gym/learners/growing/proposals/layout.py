@@ -60,8 +60,8 @@ class Layout:
     def set_chances(self, counts: FloatArray) -> None:
         """Each row of edges has a pseudo-count more, which is for a leap to any state."""
         (edges, emitted, starts), chances, evidence = self._parts(counts), self.passes.chances, self._evidence
-        totals = np.bincount(self._rows, np.einsum("bl->b", edges), evidence.n_actions * self.passes.width)
-        totals = totals.astype(np.float32).reshape(evidence.n_actions, -1)
+        sums = np.bincount(self._rows, np.einsum("bl->b", edges), evidence.n_actions * self.passes.width)
+        totals = sums.astype(np.float32).reshape(evidence.n_actions, -1)
         units = 1.0 / (totals + SETTINGS.leap_count)
         self._units = units.ravel()[self._rows, None]
         self._own = chances.edges

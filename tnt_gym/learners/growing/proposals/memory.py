@@ -38,7 +38,7 @@ class Recall:
 
     def window(self, values: IntArray, lags: range) -> IntArray:
         """All of them over several lags."""
-        states = np.zeros_like(self._steps)
+        states: IntArray = np.zeros_like(self._steps)
         for lag in lags:
             states = numbered(states * (int(values.max()) + 2) + self.before(values, lag))[1]
         return states

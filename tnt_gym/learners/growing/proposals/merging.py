@@ -17,7 +17,7 @@ def simplified(evidence: Evidence, scored: Scored, rng: np.random.Generator) -> 
         if not evidence.symbolic:
             losses[proposal.looks[:, None] != proposal.looks] = np.inf
         pairs, gains = _best_pairs(proposal, losses)
-        count = min(max(np.count_nonzero(gains > 2.0 * gains[:1].clip(None, -SETTINGS.state_price)), 1), len(pairs))
+        count = min(max(int((gains > 2.0 * gains[:1].clip(None, -SETTINGS.state_price)).sum()), 1), len(pairs))
         while count:
             heirs = np.arange(proposal.n_states)
             heirs[pairs[:count, 1]] = pairs[:count, 0]

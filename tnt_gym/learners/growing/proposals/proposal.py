@@ -1,6 +1,6 @@
 """A proposed set of states, as the soft counts of a POMDP: P(s′, outcome | s, action) · P(symbol | s′, action)."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -76,8 +76,9 @@ class Proposal(NamedTuple):
         sources, targets = numbers[heirs[self.sources]], numbers[heirs[self.targets]]
         whole = (sources >= 0) & (targets >= 0)
         keys, places = numbered(((self.cases * n + sources) * n + targets)[whole])
-        edges = keys // (n * n), keys // n % n, keys % n, np.bincount(places, self.counts[whole], len(keys))
-        return type(self)(*edges, emitted[..., states], starts[states], looks[states], self.by_action)
+        counts: Any = np.bincount(places, self.counts[whole], len(keys))
+        merged = self.with_edges(keys // (n * n), keys // n % n, keys % n, counts)
+        return merged._replace(emitted=emitted[..., states], starts=starts[states].astype(float), looks=looks[states])
 
     def with_edges(self, cases: IntArray, sources: IntArray, targets: IntArray, counts: FloatArray) -> Self:
         return self._replace(cases=cases, sources=sources, targets=targets, counts=counts)

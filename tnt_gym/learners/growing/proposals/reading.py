@@ -36,7 +36,8 @@ def read_buffer(sampler: Sampler) -> tuple[Evidence, IntArray, IntArray] | None:
     """
     steps = sampler.replay.steps[: sampler.replay.labelled]
     times = _by_stream(steps["back"])
-    labels, leaders = steps["slot"][times].astype(np.int64), np.zeros(0, np.int64)
+    labels = steps["slot"][times].astype(np.int64)
+    leaders: IntArray = np.zeros(0, np.int64)
     if n_symbols(sampler):
         symbols, looks = numbered(whole_symbols(sampler, sampler.replay.rows[: len(steps)])[times])
         n_looks = len(symbols)

@@ -1,6 +1,8 @@
 """Split every state at once. Where look-alikes differ only in long, uncertain futures, no single split gains enough to
 be seen, but soft counts over many copies let all the splits form together."""
 
+from typing import Any
+
 import numpy as np
 
 from tnt_gym.arrays import IntArray
@@ -46,7 +48,7 @@ def _linked(proposal: Proposal) -> Proposal:
     edges, places = _members(sizes)
     faint = pooled.cases[edges], pooled.sources[edges], pooled.targets[edges] + places
     faint_counts = SETTINGS.edge_blur * (pooled.counts / sizes)[edges]
-    joined = map(np.concatenate, zip(proposal[:4], (*faint, faint_counts), strict=True))
+    joined: Any = map(np.concatenate, zip(proposal[:4], (*faint, faint_counts), strict=True))
     return proposal.with_edges(*joined).merged(np.arange(proposal.n_states))
 
 
