@@ -44,10 +44,10 @@ MAZES = ["maze", "waiting", "wide", "mixed", "full", "interrupted"]
 LATTICES = ["som", "thsom", "t2hsom", "tnt"]
 
 
-def unpacked(name, folder):
-    """Return the path of a saved file, and what the code that wrote it said. `format1/make.py` has their stories."""
-    (path := folder / f"{name}.npz").write_bytes(lzma.decompress((SAVED / f"{name}.npz.xz").read_bytes()))
-    with np.load(SAVED / f"{name}.said.npz") as said:
+def unpacked(name, folder, saved=SAVED):
+    """Return the path of a saved file, and what the code that wrote it said. `make.py` beside it has their stories."""
+    (path := folder / f"{name}.npz").write_bytes(lzma.decompress((saved / f"{name}.npz.xz").read_bytes()))
+    with np.load(saved / f"{name}.said.npz") as said:
         return path, dict(said)
 
 
@@ -116,3 +116,15 @@ def test_an_actor_critic_of_format_1_acts_as_it_did(rule, tmp_path):
         assert_allclose(agent.predict(said["asked"], deterministic=True)[0], said["chosen"], atol=1e-5)
         before = agent.weights[0]
         assert agent.rule == rule and (agent.learn(1500).weights[0] != before).any()
+
+
+@pytest.mark.parametrize("name", ["maze", "room", "bits", "planner"])
+def test_a_map_or_a_planner_of_format_2_is_the_same_and_goes_on_learning(name, tmp_path):
+    path, said = unpacked(name, tmp_path, SAVED.with_name("format2"))
+    opened = BeliefPlanner.load(path) if name == "planner" else load(path)
+    model = opened.model if name == "planner" else opened
+    assert_as_said(model, said, 1.0)
+    if name == "planner":
+        assert_allclose(opened.action_values.max(axis=1), said["values"].max(axis=1), atol=0.05)
+    teach(model, *encoded(model, *recording_in(said)))
+    assert from_bytes(model.to_bytes()).steps_learned > said["steps_learned"] + 700

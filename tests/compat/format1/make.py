@@ -152,6 +152,7 @@ def keep_agents():
         keep(f"{rule}-rule", agent, asked=asked, chosen=agent.predict(asked, deterministic=True)[0])
 
 
-with warnings.catch_warnings(action="ignore"):
-    for make in (keep_maps, keep_interrupted, keep_agents, keep_clones):
-        make()
+if __name__ == "__main__":
+    with warnings.catch_warnings(action="ignore"):
+        for make in (keep_maps, keep_interrupted, keep_agents, keep_clones):
+            make()
