@@ -23,8 +23,8 @@ METHOD = (
     f"is 1. The planner's checkpoints are at {', '.join(map(str, CHECKPOINTS))} and 100 % of its steps. A baseline's "
     f"are {CHECK_GROWTH:g} times apart in CPU time, and it has the better of its greedy and its sampled actions. Times "
     "are medians over seeds. On each seed the baselines count with the quicker of PPO and RecurrentPPO, or with the "
-    "whole budget if neither arrives. Their return is the highest at any checkpoint, from a tenth of the episodes "
-    "where that was far off."
+    "whole budget if neither arrives; the one named is that of the median seed. Their return is the highest at any "
+    "checkpoint, from a tenth of the episodes where that was far off."
 )
 
 
@@ -68,9 +68,9 @@ def race_section(ledger: Ledger) -> tuple[list[str], str]:
         race = race_of(ours or [None], theirs, finals[0]["seconds"])
         if ours and task["group"] != UNCOUNTED:
             races.append(race)
-        best = ranked(winners)[0]
+        middle = ranked(winners)[len(winners) // 2]
         returns = f"{median(run['return'] for run in winners):z.3f}".replace("-", "−")
-        row = [name, _name(best["setting"]), returns, f"{median(run['steps'] for run in winners):,.0f}"]
+        row = [name, _name(middle["setting"]), returns, f"{median(run['steps'] for run in winners):,.0f}"]
         row += [_arrivals(theirs), "over " * race.bounded + f"{race.theirs:.1f}"]
         rows.append(row + (_our_cells(race, ours) if ours else [NOT_MEASURED, "", "", ""]))
     if not rows:
