@@ -3,7 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from tnt_agents import BeliefPlanner
 from tnt_agents.planner.exploration import unexplained_share
@@ -101,9 +101,9 @@ def test_greedy_play_is_given_up_only_on_evidence_that_is_clear_and_recent():
 
 
 def test_where_the_greedy_action_repeats_itself_it_does_not_lose_to_random_actions(tmp_path):
-    BeliefPlanner(env := Boxes()).learn(8000).save(tmp_path / "agent")
+    (agent := BeliefPlanner(env := Boxes()).learn(8000)).save(tmp_path / "agent")
     actions = actions_of(BeliefPlanner.load(tmp_path / "agent"), [0] * 12)
-    assert_array_equal(actions, actions_of(BeliefPlanner(Boxes()).learn(8000), [0] * 12))
+    assert actions == actions_of(agent, [0] * 12)
     env.reset()
     assert sum(env.step(action)[1] for action in actions) > 17.5 * (1 - (11 / 12) ** 12)
 

@@ -7,7 +7,7 @@ that may be hiding states gets varied spells. A few are always played, for the s
 from collections.abc import Callable
 from enum import Enum
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -86,7 +86,7 @@ class Explorer:
     ) -> None:
         self._world, self._gamma, self._scoreboard = world, gamma, scoreboard
         self._task = task if aim is Aim.TASK else self._no_task
-        self._pilots = {
+        self._pilots: dict[Aim | Style, Pilot] = {
             Aim.TASK: Pilot(world.model, task, gamma, PACE, rng),
             Aim.CURIOSITY: Pilot(world.model, self._no_task, CURIOUS_GAMMA, CURIOUS_PACE, rng),
         }
@@ -94,51 +94,51 @@ class Explorer:
         self._shares = self._usual = _shares({aim: 1}) if scoreboard is None else CHECKING
         self._wandering = _shares({aim: 1, RANDOM: 1, DASHING: 1})
         self._credits = _HEAD_START * (2.0 * _shares({aim: 1}) - 1.0)
-        self._turn: Aim | Style = aim
+        self._turn: Any = aim
+        self._pilot: Pilot | None = self._pilots[aim]
         self._plan: Plan | None = None
         self._strategy = Strategy.qmdp(*np.zeros((2, 0, world.model.actions.n)))
-        self._length, self._return, self._weight = 0, 0.0, 1.0
+        self._length, self._return = 0, 0.0
         self._puzzled_until = 0.0
         self._kept: dict[bool, _Kept] = {}  # by haste
-        self._recent: list[tuple[int, int, int, bool, float]] = []
-        self._nodes, self._action = np.zeros(1, np.int64), 0
+        self._recent: list[float] = []  # for each step: node, action, next node, ending, reward
+        self._node = self._action = 0
 
     @property
     def plan(self) -> Plan | None:
         """The one that it is following."""
-        return self._pilots[self._turn].guide if isinstance(self._turn, Aim) else self._plan
+        return self._plan if (pilot := self._pilot) is None else pilot.guide
 
     def choose(self, row: FloatArray, node: int, beliefs: FloatArray, surprise: float | None) -> int:
         """Return the action, given the last observation's `surprise`, or None after a reset."""
         if self._length == LONGEST_SPELL or (surprise is None and self._length):
             self._next_spell()
-        self._nodes[0] = node
-        if isinstance(self._turn, Aim):
-            self._action = self._pilots[self._turn].choose(beliefs, surprise)
+        if self._pilot is not None:
+            action = self._pilot.choose(beliefs, surprise)
         else:
-            self._player.choose(self._strategy, self._turn, row[None], self._nodes, beliefs)
-            self._action = int(self._player.actions[0])
-        return self._action
+            self._player.choose(self._strategy, self._turn, row[None], np.array([node]), beliefs)
+            action = int(self._player.actions[0])
+        self._node, self._action = node, action
+        return action
 
     def observe(self, node: int, reward: float, terminated: bool, truncated: bool) -> None:
         """Take in the outcome of the last action."""
-        self._recent.append((self._nodes.item(), self._action, node, terminated, reward))
+        self._recent += self._node, self._action, node, terminated, reward
         self._length += 1
-        self._return += self._weight * reward
-        self._weight *= self._gamma
-        whole = terminated or truncated or self._length == LONGEST_SPELL
-        if whole and self._scoreboard is not None and isinstance(self._turn, Style):
-            self._scoreboard.add(self._turn, self._return, self._world.steps)
+        if self._pilot is None and self._scoreboard is not None:
+            self._return += self._gamma ** (self._length - 1) * reward
+            if terminated or truncated or self._length == LONGEST_SPELL:
+                self._scoreboard.add(self._turn, self._return, self._world.steps)
 
     def _next_spell(self) -> None:
         """Give it to the player that is owed the most steps."""
         self._credits += self._length * self._shares
         self._credits[PLAYERS.index(self._turn)] -= self._length
-        if len(self._recent) >= _WINDOW:
+        if len(self._recent) >= 5 * _WINDOW:
             self._shares, self._recent = self._world.hold(self._fitting_shares), []
         self._turn = PLAYERS[np.where(self._shares > 0.0, self._credits, -np.inf).argmax()]
-        self._length, self._return, self._weight = 0, 0.0, 1.0
-        if isinstance(self._turn, Style):
+        self._pilot, self._length, self._return = self._pilots.get(self._turn), 0, 0.0
+        if self._pilot is None:
             self._player.begin(0)
             if self._turn.epsilon < 1.0:
                 self._strategy, self._plan, *_ = self._world.hold(partial(self._kept_for, self._turn))
@@ -161,7 +161,7 @@ class Explorer:
         if board is None:
             return self._wandering if mature and world.hides_states else self._usual
         if mature:
-            seen, recent = world.model.experience(), np.array(self._recent)
+            seen, recent = world.model.experience(), np.array(self._recent, float).reshape(-1, 5)
             if _successes(seen.counts, seen.endings, seen.rewards) < MATURE:
                 return self._wandering
             barren = not _successes(np.ones(len(recent)), recent[:, -2], recent[:, -1])

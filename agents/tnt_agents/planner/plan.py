@@ -34,7 +34,7 @@ class Plan:
         self.tries: FloatArray = self._choices["tries"]
         self.rewards: FloatArray = self._choices["reward"]
         self._known = self._values = np.zeros(size)
-        self._top = 0.0
+        self._top, self._order = 0.0, np.arange(size)
         self.work = 20 * (len(task.counts) + size * n_actions)
         if self.rewards.any():
             if earlier is not None:
@@ -89,8 +89,8 @@ class Plan:
         return origin
 
     def _solve(self, tolerance: float, passes: int) -> None:
-        """Values spread from the best nodes outwards, so those go first."""
-        order = np.argsort(-self._values, kind="stable")
+        """Values spread from the best nodes outwards, so those go first. Their last order is nearly right."""
+        order = self._order = self._order[(-self._values[self._order]).argsort(kind="stable")]
         self.work += 20 * self.size + sweep(self._graph, self._values, self._top, order, tolerance, passes)
 
 
