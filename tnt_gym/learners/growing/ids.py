@@ -99,14 +99,6 @@ def assign_ids(sampler: Sampler, least_visits: float) -> None:
             establish(sampler, slot)
 
 
-@kernel(**COMPACT)
-def establish_all(sampler: Sampler) -> None:
-    """End the trial of every node, as far as there are ids."""
-    for slot in range(sampler.net.n_slots):
-        if sampler.net.nodes[slot].live and not sampler.status[slot].established:
-            establish(sampler, slot)
-
-
 def drop_unvisited(sampler: Sampler) -> None:
     """Remove the nodes that no step is labelled with. The grid is rebuilt, so that their slots can be filed anew."""
     orphans = _remove_unvisited(sampler)

@@ -181,9 +181,13 @@ class Settings:
     first_round: int = 2048
     """Steps before the first. The next comes when they have doubled."""
     calm_growth: int = 4
-    """The factor by which they must grow instead, in a world that has hidden nothing for a quarter of `round_steps`."""
+    """The factor by which they must grow instead, past a quarter of `round_steps`, if no memory gains at all."""
     fresh_data: float = 1.4
     """The factor after a round that gained, and at the end of `fit`."""
+    look_alike_share: float = 0.05
+    """With this share of the steps at nodes whose symbol a commoner one has, splits have found hidden states."""
+    stray_events: int = 2
+    """A map gets no round if only transitions seen so often keep it from being certain."""
     last_rounds: int = 3
     """The most that `fit` tries after its last step."""
     round_effort: float = 1000.0
@@ -195,6 +199,8 @@ class Settings:
     clear_gain: float = 10.0
     clear_share: float = 0.002
     """A gain is clear if it is so many nats, and this share of the score."""
+    rare_visits: int = 16
+    """A proposal cannot judge a node or a symbol with fewer, so those are left to the reviews."""
     changed_share: float = 0.1
     """So many outdated rows for each adopted node mean that the world has changed, and let reviews merge them again."""
     max_states: int = 1024

@@ -12,7 +12,7 @@ from tnt_gym.guard import Guard
 from tnt_gym.inference.index import rebuild_grid
 from tnt_gym.learners.growing.counts import fit_mixture, refresh_emissions
 from tnt_gym.learners.growing.gibbs import label
-from tnt_gym.learners.growing.ids import assign_ids, drop_unvisited, establish_all
+from tnt_gym.learners.growing.ids import assign_ids, drop_unvisited
 from tnt_gym.learners.growing.moves.forget import forget_outdated
 from tnt_gym.learners.growing.moves.merge import follow_merges, merge_duplicates, shrink
 from tnt_gym.learners.growing.moves.split import split_nodes
@@ -126,7 +126,7 @@ class Trainer:
         if (better := self.proposals.work(sampler, effort)) is not None:
             adopt(sampler, *better)
             drop_unvisited(sampler)
-            establish_all(sampler)
+            assign_ids(sampler, 0.0)
             self.proposals.vouch(sampler)
             sampler.search.separating, sampler.search.novel_nll = 0, novel_nll(sampler, 0.0)
             self._label(0.0)

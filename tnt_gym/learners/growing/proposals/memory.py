@@ -54,7 +54,7 @@ class Puzzle:
     """The steps whose *event* (the outcome, the look and the label) does not follow from the label and action before.
 
     Attributes:
-        entropy: The nats that those leave open in all.
+        doubt: Their entropy in all, but for events so rare that they may be stray labels.
     """
 
     def __init__(self, evidence: Evidence, labels: IntArray) -> None:
@@ -67,7 +67,10 @@ class Puzzle:
         self._shares = self._counts / np.bincount(self._rows, self._counts)[self._rows]
         uncertain = self._shares[events] < 1.0
         self._before, self._events = steps[uncertain] - 1, events[uncertain]
-        self.evidence, self.labels, self.entropy = evidence, labels, -float(self._counts @ np.log(self._shares))
+        common = self._counts * (self._counts > SETTINGS.stray_events)
+        totals = np.bincount(self._rows, common)[self._rows]
+        self.evidence, self.labels = evidence, labels
+        self.doubt = float(common @ np.log(np.maximum(totals, 1) / np.maximum(common, 1)))
 
     def gain(self, feature: IntArray) -> float:
         """Estimate the nats that the labels would gain from knowing a feature of each step.
@@ -117,6 +120,6 @@ def best_memory(puzzle: Puzzle, pairs: list[list[int]]) -> Work[tuple[float, Aut
     n_steps, found = len(puzzle.labels), []
     yield 4.0 * n_steps
     for feature, automaton in _candidates(puzzle, pairs):
-        found.append((puzzle.gain(feature()) if puzzle.entropy else 0.0, automaton))
+        found.append((puzzle.gain(feature()) if puzzle.doubt else 0.0, automaton))
         yield 1e4 + 0.8 * n_steps
     return max(found, key=lambda each: each[0])

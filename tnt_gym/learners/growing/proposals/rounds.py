@@ -71,6 +71,9 @@ class Round:
         if not gained and best.proposal.n_states == len(np.unique(labels)):
             return Verdict(None, self.by_action, False)
         labels = yield from Fit(evidence, best.proposal).labels(self._rng)
+        counts = np.bincount(evidence.looks, minlength=evidence.n_looks)
+        lost = (counts < SETTINGS.rare_visits) & ~np.isin(np.arange(evidence.n_looks), best.proposal.looks)
+        labels = numbered(np.where(lost[evidence.looks], best.proposal.n_states + evidence.looks, labels))[1]
         return Verdict(labels, best.proposal.by_action, gained)
 
     def _affordable(self, share: float = 1.0) -> bool:

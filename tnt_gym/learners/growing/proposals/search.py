@@ -49,13 +49,9 @@ class Proposals:
         if not small or (read := read_buffer(sampler)) is None:
             return
         evidence, labels, leaders = read
-        self.hidden |= not len(leaders) and len(sampler.established) > evidence.n_looks
-        if not self.hidden:
-            puzzle = Puzzle(evidence, evidence.looks)
-            gain = finished(best_memory(puzzle, puzzle.rivals(SETTINGS.first_rivals)))[0]
-            self.hidden = accepts(gain, evidence.n_looks)
-        self.next_round = 2 * now if self.hidden else self.next_round
-        if self.hidden and Puzzle(evidence, labels).entropy > SETTINGS.clear_gain:
+        gain = np.inf if self.hidden else _worth_of_the_past(evidence, labels, not len(leaders))
+        self.hidden, self.next_round = accepts(gain, evidence.n_looks), 2 * now if gain else self.next_round
+        if self.hidden and Puzzle(evidence, labels).doubt > SETTINGS.clear_gain:
             weigh_looks(sampler, evidence, leaders)
             by_action = net.emissions.frequencies.counts.shape[1] > 1
             self.round, self.allowance = Round(evidence, labels, by_action, int(sampler.search.random)), 0.0
@@ -77,10 +73,25 @@ class Proposals:
 
     def vouch(self, sampler: Sampler) -> None:
         """Note the nodes that were just adopted."""
-        self.vouched = sampler.net.nodes["id"][sampler.established]
+        nodes = sampler.net.nodes[sampler.established]
+        self.vouched = nodes["id"][nodes["visits"] >= SETTINGS.rare_visits]
 
     def withdraw(self, sampler: Sampler, n_changed: int) -> None:
         """Stop vouching for ids that were freed, and for all if many actions of the world have just changed."""
         if len(self.vouched):
             in_use = np.isin(self.vouched, sampler.net.nodes["id"][sampler.established])
             self.vouched = self.vouched[in_use & (n_changed < SETTINGS.changed_share * len(self.vouched))]
+
+
+def _worth_of_the_past(evidence: Evidence, labels: IntArray, symbolic: bool) -> float:
+    """Estimate what the past adds to the present look, in nats. Symbols that the nodes know for wrong are mended."""
+    looks = evidence.looks
+    if symbolic:
+        shown = np.bincount(labels * evidence.n_looks + looks, minlength=(labels.max() + 1) * evidence.n_looks)
+        visits, own = np.bincount(labels), shown.reshape(-1, evidence.n_looks).argmax(axis=1)
+        np.maximum.at(commonest := np.zeros(evidence.n_looks), own, visits)
+        if commonest.sum() < (1.0 - SETTINGS.look_alike_share) * len(labels):
+            return np.inf
+        looks = own[labels]
+    puzzle = Puzzle(evidence, looks)
+    return finished(best_memory(puzzle, puzzle.rivals(SETTINGS.first_rivals)))[0]
