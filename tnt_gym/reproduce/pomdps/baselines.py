@@ -44,6 +44,8 @@ GRID = (
         for rate in (6e-3, 2e-3)
     ),
 )
+SHORT_SIGHTED = Setting("ppo", 2, {"learning_rate": 3e-3, "n_steps": 128, **_SHARED, "gamma": 0.5})
+"""Also tried in POPGym, whose recall games pay at once: a low discount takes the noise out of their advantages."""
 
 
 class Frames(gym.Wrapper[Any, Any, Any, Any]):
@@ -105,8 +107,8 @@ def _train(task: Task, seed: int, setting: Setting, seconds: float, judge: Judge
 
     venv = DummyVecEnv([lambda: Frames(task.make(), setting.frames)] * N_ENVS)
     stack: Any = venv.envs[0]
-    scaled = VecNormalize(venv, norm_obs=False, gamma=task.discount)
-    agent = find_agent(setting.plugin)(scaled, seed=seed, gamma=task.discount, **deepcopy(setting.options))
+    options = {"gamma": task.discount, **deepcopy(setting.options)}
+    agent = find_agent(setting.plugin)(VecNormalize(venv, norm_obs=False, gamma=options["gamma"]), seed=seed, **options)
 
     def policy(observations: Any, state: Any, greedy: bool) -> Any:
         frames = stack.begun(observations) if state is None else stack.pushed(state[0], state[1], observations)

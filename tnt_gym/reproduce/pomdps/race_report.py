@@ -88,7 +88,7 @@ def race_section(ledger: Ledger) -> tuple[list[str], str]:
             f"their budget was under {AMPLE} times the planner's time; with the ratios as they stand, the median is "
             f"{_figure(plain, 2)}. The other classic envs are left out of both."
         )
-    return [*parts, "### How the baselines were tuned", *_tuning(tunings[0], race.budget)], upshot
+    return [*parts, "### How the baselines were tuned", *_tuning(tunings, race.budget)], upshot
 
 
 def _our_cells(race: Race, ours: list[float | None]) -> list[str]:
@@ -96,14 +96,16 @@ def _our_cells(race: Race, ours: list[float | None]) -> list[str]:
     return [_arrivals(ours), _figure(race.ours, 1), ratio, verdict(race.ample) if race.bounded else "not needed"]
 
 
-def _tuning(tuning: dict[str, Any], budget: float) -> list[str]:
+def _tuning(tunings: list[dict[str, Any]], budget: float) -> list[str]:
+    tuning = min(tunings, key=lambda run: len(run["settings"]))
     settings = tuning["settings"]
+    others = dict.fromkeys(_name(each) for run in tunings for each in run["settings"] if each not in settings)
     options = {setting["plugin"]: _options(setting) for setting in settings}
     return [
         f"Both are Stable-Baselines3's, with {N_ENVS} envs, one torch thread, the planner's discount and normalised "
         "rewards. A frame is the observation and the action before it, one-hot. On each task, each of these "
         f"{len(settings)} settings had one run on seed {tuning['seed']}, of at most {tuning['seconds']:g} CPU s: "
-        f"{'; '.join(map(_name, settings))}.",
+        f"{'; '.join(map(_name, settings))}." + "".join(f" POPGym also had {name}." for name in others),
         f"Each algorithm's quickest setting, or else the one with the highest return, then ran for at most {budget:g} "
         "CPU s on each of the seeds counted above. In both stages a run stops once another has proved quicker. That "
         "is light tuning: runs so short say little about the tasks on which none arrives. The other settings were "
@@ -114,11 +116,14 @@ def _tuning(tuning: dict[str, Any], budget: float) -> list[str]:
 
 def _name(setting: dict[str, Any]) -> str:
     frames = f", {setting['frames']} frames" * (setting["frames"] > 1)
-    return f"{_ALGORITHMS[setting['plugin']]}{frames}, rate {setting['options']['learning_rate']:g}"
+    discount = f", discount {setting['options']['gamma']:g}" if "gamma" in setting["options"] else ""
+    return f"{_ALGORITHMS[setting['plugin']]}{frames}, rate {setting['options']['learning_rate']:g}{discount}"
 
 
 def _options(setting: dict[str, Any]) -> str:
-    return ", ".join(f"{key}={value}" for key, value in setting["options"].items() if key != "learning_rate")
+    return ", ".join(
+        f"{key}={value}" for key, value in setting["options"].items() if key not in ("learning_rate", "gamma")
+    )
 
 
 def _arrivals(times: list[float | None]) -> str:

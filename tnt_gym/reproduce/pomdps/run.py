@@ -8,7 +8,7 @@ from pathlib import Path
 from tnt_gym.checks import whole_number
 from tnt_gym.experiments.pages import save_text
 from tnt_gym.reproduce.checks import check_baselines, check_saved
-from tnt_gym.reproduce.pomdps.baselines import GRID, finalists
+from tnt_gym.reproduce.pomdps.baselines import GRID, SHORT_SIGHTED, finalists
 from tnt_gym.reproduce.pomdps.ledger import Ledger, Trial
 from tnt_gym.reproduce.pomdps.report import report
 from tnt_gym.reproduce.pomdps.tasks import Task, list_tasks
@@ -76,7 +76,9 @@ def choose(tasks: dict[str, Task], patterns: Sequence[str]) -> list[Task]:
 def run_baselines(ledger: Ledger, tasks: list[Task], *, quick: bool, keep: bool) -> None:
     """Race the whole grid on each task, and then the best setting of each algorithm on unseen seeds."""
     grid, seconds = ((GRID[0], GRID[-1]), QUICK_SECONDS) if quick else (GRID, TUNING_SECONDS)
-    ledger.run([Trial("tuning", task, TUNING_SEED, grid, seconds) for task in tasks], keep=keep)
+    grids = [(*grid, SHORT_SIGHTED) if task.group == "popgym" else grid for task in tasks]
+    tunings = [Trial("tuning", task, TUNING_SEED, own, seconds) for task, own in zip(tasks, grids, strict=True)]
+    ledger.run(tunings, keep=keep)
     finals = []
     for task in tasks:
         if tuning := ledger.runs_of(task.name, "tuning")[0]["result"]:
