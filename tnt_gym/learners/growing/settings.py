@@ -297,7 +297,7 @@ class Settings:
     """In place of that for a small map whose nodes overlap, where each sweep gains little."""
     eager_effort: float = 1600.0
     """Further effort for a caller to whom steps are dearer than time."""
-    proposal_effort: float = 10_000.0
+    proposal_effort: float = 12_000.0
     """Effort per new step for a proposal, so that it ends long before the data have doubled."""
     settling_effort: float = 3e8
     """The most that `fit` spends on settling a short buffer: some seconds. A long one gets a third."""

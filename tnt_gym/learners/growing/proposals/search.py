@@ -50,7 +50,7 @@ class Proposals:
             return
         evidence, labels, leaders = read
         gain = np.inf if self.hidden else _worth_of_the_past(evidence, labels, not len(leaders))
-        self.hidden, self.next_round = accepts(gain, evidence.n_looks), 2 * now if gain else self.next_round
+        self.hidden, self.next_round = accepts(gain, evidence.n_looks // 4 + 1), 2 * now if gain else self.next_round
         if self.hidden and Puzzle(evidence, labels).doubt > SETTINGS.clear_gain:
             weigh_looks(sampler, evidence, leaders)
             by_action = net.emissions.frequencies.counts.shape[1] > 1
