@@ -193,6 +193,8 @@ class Settings:
     round_effort: float = 1000.0
     round_steps: int = 32_768
     """A round's budget is this for each step, and for so many more. It ends when that is spent without a clear gain."""
+    second_look: float = 0.3
+    """A step counts only this much unless the round before gained."""
     least_patience: float = 0.15
     longest_round: float = 6.0
     """In budgets: what it spends even when every move has failed, since moves are random; and the most in all."""

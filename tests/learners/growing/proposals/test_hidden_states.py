@@ -321,3 +321,13 @@ def test_ctrl_c_waits_until_the_model_is_whole(monkeypatch, owner, name):
     finally:
         signal.signal(signal.SIGINT, previous)
     assert done and from_bytes(model.to_bytes()).steps_learned == model.steps_learned
+
+
+def test_a_cue_that_is_dealt_anew_after_each_reward_of_an_endless_task_is_kept():
+    rng = np.random.default_rng(0)
+    cue, shown = rng.integers(2, size=1500), rng.random(1500) < 0.2
+    symbols = np.column_stack((np.full(1500, 2), np.where(shown, cue, 3), np.tile([4, 5, 6, 7, 8, 9, 10], (1500, 1))))
+    rewards = np.pad(2.0 * cue[:, None] - 1, ((0, 0), (8, 0)))
+    model = GrowingTNT(Discrete(11)).fit(symbols.ravel(), rewards=rewards.ravel())
+    before_reward = np.searchsorted(model.nodes, model.filter(symbols.ravel())[8::9])
+    assert_allclose(model.snapshot().rewards[0, before_reward][shown], 2 * cue[shown] - 1, atol=0.2)

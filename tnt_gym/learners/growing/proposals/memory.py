@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import gammaln
 
-from tnt_gym.arrays import IntArray
+from tnt_gym.arrays import BoolArray, IntArray
 from tnt_gym.learners.growing.proposals.evidence import Evidence, numbered
 from tnt_gym.learners.growing.proposals.fitting import Work
 from tnt_gym.learners.growing.settings import SETTINGS
@@ -21,11 +21,14 @@ Automaton = Callable[[], IntArray]
 
 
 class Recall:
-    """The automata over some evidence. Each is in state 0 until it has something to remember."""
+    """The automata over some evidence. Each is in state 0 until it has something to remember.
 
-    def __init__(self, evidence: Evidence) -> None:
+    They start afresh with each episode, and at the steps that `restarts` flags.
+    """
+
+    def __init__(self, evidence: Evidence, restarts: BoolArray | bool = False) -> None:
         self._evidence, self._steps = evidence, np.arange(len(evidence.looks))
-        self._began = np.maximum.accumulate(self._steps * (evidence.actions < 0))
+        self._began = np.maximum.accumulate(self._steps * ((evidence.actions < 0) | restarts))
         self._ages = self._steps - self._began
 
     def shown_at(self, step: int) -> IntArray:
@@ -103,13 +106,20 @@ def _candidates(puzzle: Puzzle, pairs: list[list[int]]) -> Iterator[tuple[Automa
     recall, looks, actions = Recall(puzzle.evidence), puzzle.evidence.looks, np.maximum(puzzle.evidence.actions + 1, 0)
     for lag in range(1, SETTINGS.longest_window):
         yield partial(recall.before, looks, lag), partial(recall.window, looks, range(1, lag + 1))
-    for automaton in (
-        *(partial(recall.shown_at, step) for step in range(2)),
-        *(partial(recall.window, actions, range(count)) for count in (1, 2)),
-        *([] if puzzle.labels is looks else [partial(recall.before, puzzle.labels, 1)]),
-        *(partial(recall.seen_last, *pair) for pair in pairs),
-    ):
-        yield automaton, automaton
+    automata: list[Automaton] = [partial(recall.window, actions, range(count)) for count in (1, 2)]
+    if puzzle.labels is not looks:
+        automata.append(partial(recall.before, puzzle.labels, 1))
+    for each in (recall, *_between_rewards(puzzle.evidence)):
+        automata += [partial(each.shown_at, step) for step in range(2)]
+        automata += [partial(each.seen_last, *pair) for pair in pairs]
+    yield from zip(automata, automata, strict=True)
+
+
+def _between_rewards(evidence: Evidence) -> Iterator[Recall]:
+    """A task that goes on after a reward often deals a new cue then. Yield its automata, if there are such rewards."""
+    unusual = (evidence.outcomes != np.bincount(evidence.outcomes).argmax()) & (evidence.actions >= 0)
+    if (unusual[:-1] & (evidence.actions[1:] >= 0)).any():
+        yield Recall(evidence, unusual)
 
 
 def best_memory(puzzle: Puzzle, pairs: list[list[int]]) -> Work[tuple[float, Automaton]]:

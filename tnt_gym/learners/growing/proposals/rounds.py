@@ -34,8 +34,10 @@ class Round:
         spent: Its effort so far.
     """
 
-    def __init__(self, evidence: Evidence, labels: IntArray, by_action: bool, seed: int) -> None:
+    def __init__(self, evidence: Evidence, labels: IntArray, by_action: bool, seed: int, promising: bool) -> None:
         self.evidence, self.labels, self.by_action, self.seed = evidence, labels, by_action, seed
+        n_steps = len(labels) * (1.0 if promising else SETTINGS.second_look)
+        self._budget = SETTINGS.round_effort * (n_steps + SETTINGS.round_steps)
         self.spent, self._rng, self._work = 0.0, np.random.default_rng(seed), self._search()
 
     def work(self, limit: float) -> Verdict | None:
@@ -77,8 +79,7 @@ class Round:
         return Verdict(labels, best.proposal.by_action, gained)
 
     def _affordable(self, share: float = 1.0) -> bool:
-        budget = SETTINGS.round_effort * (len(self.labels) + SETTINGS.round_steps)
-        return self.spent < min(self._gained_at + share * budget, SETTINGS.longest_round * budget)
+        return self.spent < min(self._gained_at + share * self._budget, SETTINGS.longest_round * self._budget)
 
     def _try(self, proposing: Work[Proposal | None], exploring: bool) -> Work[bool]:
         """Fit a proposal, merge what it does not need, and keep it if it is better. Return whether it clearly is."""

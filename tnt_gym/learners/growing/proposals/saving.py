@@ -43,12 +43,12 @@ def load_proposals(arrays: dict[str, Any], sampler: Sampler) -> Proposals:
         take(arrays, "vouched", np.int64, (None,), 0, MAX_NODES),
     )
     if under_way := part_of(arrays, "round"):
-        search.round = _load_round(under_way, sampler)
+        search.round = _load_round(under_way, sampler, search.promising)
         search.allowance = float(take(under_way, "allowance", np.float64, (), 0, 1e15))
     return search
 
 
-def _load_round(arrays: dict[str, Any], sampler: Sampler) -> Round:
+def _load_round(arrays: dict[str, Any], sampler: Sampler, promising: bool) -> Round:
     times, n_actions = take(arrays, "times", np.int64, (None,)), sampler.net.transitions.n_actions
     n_looks = int(take(arrays, "n_looks", np.int64, (), 1, n_symbols(sampler) or SETTINGS.max_states))
     n_weighed = 0 if n_symbols(sampler) else len(times)
@@ -68,4 +68,4 @@ def _load_round(arrays: dict[str, Any], sampler: Sampler) -> Round:
     small = len(np.unique(labels)) <= SETTINGS.max_states and len(evidence.reward_bounds) <= MAX_BOUNDS
     if not (whole and small and evidence.actions[0] < 0 and SKIP not in evidence.actions):
         raise ValueError("the saved round of proposals is inconsistent: its steps do not match the buffer")
-    return Round(evidence, labels, by_action, int(take(arrays, "seed", np.uint64, ())))
+    return Round(evidence, labels, by_action, int(take(arrays, "seed", np.uint64, ())), promising)

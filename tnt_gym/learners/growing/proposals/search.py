@@ -54,7 +54,8 @@ class Proposals:
         if self.hidden and Puzzle(evidence, labels).doubt > SETTINGS.clear_gain:
             weigh_looks(sampler, evidence, leaders)
             by_action = net.emissions.frequencies.counts.shape[1] > 1
-            self.round, self.allowance = Round(evidence, labels, by_action, int(sampler.search.random)), 0.0
+            self.round = Round(evidence, labels, by_action, int(sampler.search.random), self.promising)
+            self.allowance = 0.0
 
     def work(self, sampler: Sampler, effort: float) -> tuple[Evidence, IntArray, bool] | None:
         """Go on with the round, if any. If it ends with a better map, return the arguments of `adopt`."""
