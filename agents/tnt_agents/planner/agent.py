@@ -14,7 +14,7 @@ from tnt_agents.base import Agent, check_env
 from tnt_agents.planner.exploration import Aim, Explorer
 from tnt_agents.planner.maps import KnownMap, LearnedMap, Map
 from tnt_agents.planner.plan import Plan
-from tnt_agents.planner.policy import GREEDY, Beliefs, Player, Style
+from tnt_agents.planner.policy import GREEDY, Beliefs, Player, Style, could_begin
 from tnt_agents.planner.scoreboard import Scoreboard
 from tnt_agents.planner.strategy import Strategy, strategy_for
 from tnt_agents.planner.tasks import Task, places_like, towards
@@ -131,6 +131,8 @@ class BeliefPlanner(Agent):
             raise ValueError(f"episode_start has {len(starts)} entries for {len(rows)} observations")
         if state is None:
             state = Beliefs(self._map, len(rows), self.seed)
+            if episode_start is None and self._map.hides_states:  # no later observation may tell what a start does
+                starts = self._map.hold(lambda: could_begin(self._map, rows))
         elif not isinstance(state, Beliefs) or state.model is not self.model or state.n_streams != len(rows):
             raise ValueError("state must be None, or what this agent's predict returned for as many observations")
         rng = None if deterministic else self._predict_rng

@@ -31,6 +31,7 @@ PACE, CURIOUS_PACE = 2.0, 1.0
 CURIOUS_GAMMA = 0.9
 """Curiosity prefers what is near."""
 _HEAD_START = 100.0  # steps by which each style begins in debt
+_ERRAND = 12  # mean steps after which curiosity and the task swap, so that what was seen is also put to the test
 _WINDOW = 2048  # steps between two judgements of the map
 _LASTING = 1.5  # the factor by which the steps grow before a doubt is dropped
 _SOLVING = 0.1  # of the work that `predict` gets
@@ -84,7 +85,7 @@ class Explorer:
         rng: np.random.Generator,
         scoreboard: Scoreboard | None,
     ) -> None:
-        self._world, self._gamma, self._scoreboard = world, gamma, scoreboard
+        self._world, self._gamma, self._scoreboard, self._rng = world, gamma, scoreboard, rng
         self._task = task if aim is Aim.TASK else self._no_task
         self._pilots: dict[Aim | Style, Pilot] = {
             Aim.TASK: Pilot(world.model, task, gamma, PACE, rng),
@@ -113,6 +114,8 @@ class Explorer:
         """Return the action, given the last observation's `surprise`, or None after a reset."""
         if self._length == LONGEST_SPELL or (surprise is None and self._length):
             self._next_spell()
+        if self._turn is Aim.CURIOSITY and self._scoreboard is not None and self._rng.random() * _ERRAND < 1.0:
+            self._pilot = next(each for each in self._pilots.values() if each is not self._pilot)
         if self._pilot is not None:
             action = self._pilot.choose(beliefs, surprise)
         else:

@@ -19,6 +19,8 @@ TIE = 1e-9
 """Values that differ by a smaller part are the same."""
 HASTE = 10
 """A hasty plan looks so many times less far ahead, so it does not wait in a loop for luck that only the map expects."""
+UNLIKELY_START = 7.0
+"""An observation is taken for no episode's first if it would surprise by so many nats more there than anywhere."""
 FRESH, SHUFFLED, HELD = range(3)
 """A random action is any; or one that the episode has used least; or any, held for n steps with the chance 1 / n."""
 _STREAM = np.dtype(
@@ -79,14 +81,20 @@ class Player:
         _choose(*memory, strategy, style.epsilon, style.draw, rows.view(np.uint64), nodes, beliefs, self.actions)
 
 
+def could_begin(world: Map, rows: FloatArray) -> BoolArray:
+    """Flag the observations that the start of an episode explains about as well as any other moment would."""
+    at_start, anywhere = (
+        world.tracker(len(rows)).step_all(rows, np.full(len(rows), code), False)[2] for code in (START, UNLINKED)
+    )
+    return np.asarray(at_start <= anywhere + UNLIKELY_START)
+
+
 class Beliefs:
     """The `state` of `predict`: for each stream, a belief and a `Player`'s memory. It changes in place."""
 
     def __init__(self, world: Map, n_streams: int, seed: int) -> None:
         self.model, self.n_streams = world.model, n_streams
         self._tracker, self._player = world.tracker(n_streams), Player(n_streams, world.model.actions.n, seed)
-        if world.hides_states:  # no later observation may tell what a known start does
-            self._player.begin(slice(None))
 
     def choose(
         self, strategy: Strategy, style: Style, rows: FloatArray, starts: BoolArray, rng: np.random.Generator | None

@@ -79,6 +79,13 @@ def places_like(world: POMDP, row: FloatArray) -> BoolArray:
 
 
 def _chances_of_showing(world: POMDP, digits: FloatArray) -> FloatArray:
-    """Return the chance of a symbol in each state, after the action that makes it likeliest."""
+    """Return the chance of a symbol in each state, after the action that tells states apart by it best.
+
+    If that makes it the commonest symbol of some states, it is 0 in the others.
+    """
     symbol = np.ravel_multi_index(tuple(digits.astype(np.int64)), world.observations.symbol_sizes.tolist())
-    return np.max([matrix[:, [symbol]].toarray()[:, 0] for matrix in world.blocks["categorical"].probabilities], axis=0)
+    matrices = world.blocks["categorical"].probabilities
+    columns = np.array([matrix[:, [symbol]].toarray()[:, 0] for matrix in matrices])
+    best = np.lexsort((columns.max(axis=1), columns.std(axis=1)))[-1]
+    own = columns[best] >= matrices[best].max(axis=1).toarray().ravel()
+    return columns[best] * (own if own.any() else 1.0)

@@ -47,6 +47,7 @@ class Trainer:
 
     def learn_block(self, eager: bool = False) -> None:
         """Label the steps that wait, at a bounded effort for each. If `eager`, a young map gets much more."""
+        self._catch_up()
         self._change(self._learn_block, eager)
 
     def fit(self, steps: Steps) -> None:
@@ -54,6 +55,7 @@ class Trainer:
 
         A long recording that was fitted before is not counted again: its noise, seen twice, would pass for states.
         """
+        self._catch_up()
         columns, previous = _columns(steps), -1
         digest = _digest(columns) if len(steps.rows) >= SETTINGS.unique_steps else None
         done = len(columns[0]) if digest in self.fitted else 0
@@ -82,6 +84,11 @@ class Trainer:
                 f"the map is full at max_nodes={self.sampler.ids.capacity}, and goes on more coarsely", stacklevel=1
             )
         return result
+
+    def _catch_up(self) -> None:
+        """Run a round that was saved under way to where it was, in spells that Ctrl-C can come between."""
+        while self.proposals.behind:
+            self._change(self.proposals.catch_up, SETTINGS.proposal_effort * SETTINGS.block)
 
     def _learn_next_block(self, columns: Any, first: int, previous: int) -> tuple[int, int]:
         first, previous = record_block(self.sampler.replay, columns, first, previous)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from reference.proposals import forward_backward
+from reference.proposals import forward_backward, likelihoods, tables
 
 from tnt_gym import START, UNLINKED
 from tnt_gym.learners.growing.proposals import passes, reading, splitting
@@ -75,14 +75,15 @@ def test_labels_are_drawn_from_the_posterior(kind):
 
 @SEEDED
 @given(seed=st.integers(0, 999), kind=KINDS)
-def test_merge_losses_are_those_of_forgetting_at_each_step_in_turn(seed, kind):
+def test_merge_losses_are_those_of_mixing_emissions_and_futures_at_each_step_in_turn(seed, kind):
     _, evidence, proposal = random_case(seed, 4, kind)
     _, priors, futures, _ = forward_backward(evidence, proposal)
-    losses, visits = finished(Fit(evidence, proposal).merge_losses()), proposal.visits
+    fits = likelihoods(evidence, proposal, tables(evidence, proposal)[1])
+    losses = finished(Fit(evidence, proposal).merge_losses())
     for pair in map(list, zip(*np.triu_indices(4, 1), strict=True)):
-        forgetful = priors.copy()
-        forgetful[:, pair] = priors[:, pair].sum(axis=1, keepdims=True) * visits[pair] / visits[pair].sum()
-        assert losses[tuple(pair)] == pytest.approx(-np.log((forgetful * futures).sum(axis=1)).sum(), abs=0.01)
+        merged, shares = futures.copy(), proposal.visits[pair] / proposal.visits[pair].sum()
+        merged[:, pair] = ((fits[:, pair] @ shares) * ((futures / fits)[:, pair] @ shares))[:, None]
+        assert losses[tuple(pair)] == pytest.approx(-np.log((priors * merged).sum(axis=1)).sum(), abs=0.01)
 
 
 @SEEDED

@@ -54,7 +54,7 @@ class Layout:
             likelihoods=np.empty((length, width), np.float32),
             active=np.empty((length, width), np.int16),
             n_active=np.empty(length, np.int64),
-            futures=np.zeros((2, width), np.float32),
+            futures=np.zeros((3, width), np.float32),
         )
 
     def set_chances(self, counts: FloatArray) -> None:

@@ -15,6 +15,7 @@ from tnt_gym.arrays import BoolArray, IntArray
 from tnt_gym.learners.growing.proposals.evidence import Evidence, numbered
 from tnt_gym.learners.growing.proposals.fitting import Work
 from tnt_gym.learners.growing.settings import SETTINGS
+from tnt_gym.model.steps import START
 
 Automaton = Callable[[], IntArray]
 """Returns its state after each step."""
@@ -44,6 +45,22 @@ class Recall:
         states: IntArray = np.zeros_like(self._steps)
         for lag in lags:
             states = numbered(states * (int(values.max()) + 2) + self.before(values, lag))[1]
+        return states
+
+    def opening(self, labels: IntArray) -> IntArray:
+        """All looks of the episode, for its first step and as many more as add at most half to the number of labels.
+
+        Hindsight gets the labels of those steps right even where the filter cannot, so no `Puzzle` would show the need.
+        """
+        looks, n_labels = self._evidence.looks, len(numbered(labels)[0])
+        states = (looks + 1) * (self._evidence.actions == START)
+        for age in range(1, SETTINGS.longest_window):
+            steps = np.flatnonzero((self._ages == age) & (np.roll(states, 1) > 0))
+            longer = states.copy()
+            longer[steps] = states.max() + 1 + numbered(states[steps - 1] * self._evidence.n_looks + looks[steps])[1]
+            if 2 * len(numbered((longer * (labels.max() + 1) + labels)[longer > 0])[0]) > n_labels:
+                break
+            states = longer
         return states
 
     def seen_last(self, first: int, second: int) -> IntArray:

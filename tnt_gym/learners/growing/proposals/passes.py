@@ -59,7 +59,8 @@ class Passes(Struct):
     n_active: IntArray = array(np.int64)
     """The states that have a real share of each belief."""
     futures: FloatArray = array(np.float32, 2)
-    """For this step and the next: how much likelier than expected each state makes the steps from there on."""
+    """For this step and the next: how much likelier than expected each state makes the steps from there on.
+    A third row is spare."""
 
 
 @inline
@@ -201,35 +202,36 @@ def draw_labels(passes: Passes, stretches: IntArray, u: FloatArray, labels: IntA
 
 @kernel(**IN_PLACE, fastmath=True)
 def add_merge_losses(passes: Passes, stretches: IntArray, visits: FloatArray, losses: FloatArray) -> None:
-    """Add the nats that the stretches would lose if at each step in turn the belief forgot which of two states it was.
+    """Add the nats that the stretches would lose if, at each step in turn, two states were one.
 
-    The loss of a pair is shared between `losses[i, j]` and `losses[j, i]`. The measure is that of Petrov et al. (2006),
-    with log x ≈ 2 (x − 1) / (x + 1).
+    That one would mix their emissions, and apart from those their futures. The loss of a pair is shared between
+    `losses[i, j]` and `losses[j, i]`. The measure is that of Petrov et al. (2006), with log x ≈ 2 (x − 1) / (x + 1).
     """
-    width, futures, one = passes.width, passes.futures, np.float32(1.0)
+    width, futures, later, one = passes.width, passes.futures, passes.futures[2], np.float32(1.0)
     for stretch in range(len(stretches)):
         first, end, case, leaping = stretches[stretch, 0], stretches[stretch, 1], -1, np.float32(0.0)
         _forwards(passes, first, end)
         for n in range(end - first - 1, -1, -1):
-            priors, own, total, scale = passes.priors[n], futures[n & 1], np.float32(0.0), np.float32(1e-30)
+            priors, fits, own = passes.priors[n], passes.likelihoods[n], futures[n & 1]
+            total, scale = np.float32(0.0), np.float32(1e-30)
             for state in range(width):
-                own[state] = passes.likelihoods[n, state] if passes.likelihoods[n, state] > 1e-3 else 0.0
-                if case >= 0 and own[state] > 0.0:
-                    own[state] *= _future_of(passes, case, state, 1 - (n & 1), leaping, np.float32(0.0))
-                    own[state], passes.effort = min(own[state], 1e6), passes.effort + 0.3
-                total += own[state]
-            for state in range(width):
-                scale += priors[state] * own[state]
+                later[state] = fits[state] > 1e-3 or priors[state] > 0.1 * SETTINGS.least_stake
+                if case >= 0 and later[state] > 0.0 and state + 1 < passes.bounds.shape[1]:
+                    later[state] = min(_future_of(passes, case, state, 1 - (n & 1), leaping, np.float32(0.0)), 1e6)
+                    passes.effort += 0.3
+                own[state] = fits[state] * later[state]
+                total, scale = total + own[state], scale + priors[state] * own[state]
             scale = one / scale
             for i in range(width):
-                prior, future, weight, row = priors[i], scale * own[i], visits[i], losses[i]
-                stake = prior * (one + future)
-                if stake > SETTINGS.least_stake:
+                prior, fit, future, weight, row = priors[i], fits[i], later[i], visits[i], losses[i]
+                posterior = prior * scale * own[i]
+                if prior + posterior > SETTINGS.least_stake:
                     passes.effort += 0.5 + 0.01 * width
                     for j in range(width):
-                        moved = (prior * visits[j] - priors[j] * weight) / (weight + visits[j])
-                        change = max(moved * (scale * own[j] - future), -one)
-                        smaller = priors[j] * (one + scale * own[j]) < stake
+                        share, its_posterior = weight / (weight + visits[j]), priors[j] * scale * own[j]
+                        mixed = (fits[j] + share * (fit - fits[j])) * (later[j] + share * (future - later[j]))
+                        change = max((prior + priors[j]) * scale * mixed - posterior - its_posterior, -one)
+                        smaller = j != i and priors[j] + its_posterior < prior + posterior
                         row[j] -= (change + change) / (one + one + change) if smaller else np.float32(0.0)
             case, leaping = passes.cases[first + n], total
             passes.effort += 0.05 * width

@@ -9,12 +9,11 @@ from tnt_gym.arrays import IntArray
 from tnt_gym.learners.growing.objective import accepts
 from tnt_gym.learners.growing.proposals.evidence import Evidence, numbered
 from tnt_gym.learners.growing.proposals.fitting import Fit, Work
-from tnt_gym.learners.growing.proposals.memory import Puzzle, best_memory
+from tnt_gym.learners.growing.proposals.memory import Puzzle, Recall, best_memory
 from tnt_gym.learners.growing.proposals.merging import simplified
 from tnt_gym.learners.growing.proposals.proposal import Proposal
 from tnt_gym.learners.growing.proposals.splitting import blurred, multiplied, twinned
 from tnt_gym.learners.growing.settings import SETTINGS
-from tnt_gym.model.steps import START
 
 
 class Verdict(NamedTuple):
@@ -37,7 +36,8 @@ class Round:
     def __init__(self, evidence: Evidence, labels: IntArray, by_action: bool, seed: int, promising: bool) -> None:
         self.evidence, self.labels, self.by_action, self.seed = evidence, labels, by_action, seed
         n_steps = len(labels) * (1.0 if promising else SETTINGS.second_look)
-        self._budget = SETTINGS.round_effort * (n_steps + SETTINGS.round_steps)
+        size = min(0.25 + len(np.unique(labels)) / SETTINGS.least_copies, 1.0)  # a small map has less to gain
+        self._budget = SETTINGS.round_effort * size * (n_steps + SETTINGS.round_steps)
         self.spent, self._rng, self._work = 0.0, np.random.default_rng(seed), self._search()
 
     def work(self, limit: float) -> Verdict | None:
@@ -100,11 +100,11 @@ class Round:
         return clear
 
     def _remembering(self, labels: IntArray, by_action: bool) -> Work[Proposal | None]:
-        """Copy each label for each state of the automaton that would tell it most, and for an episode's start."""
+        """Copy each label for each state of the automaton that would tell it most, and for an episode's opening."""
         gain, automaton = yield from best_memory(Puzzle(self.evidence, labels), self._rivals)
-        memory = 2 * (automaton() if accepts(gain, 1) else 0) + (self.evidence.actions == START)
-        states, labels = numbered(labels * (int(memory.max()) + 1) + memory)
-        yield 10.0 * len(labels)
+        for memory in (*([automaton()] if accepts(gain, 1) else []), Recall(self.evidence).opening(labels)):
+            states, labels = numbered(labels * (int(memory.max()) + 1) + memory)
+        yield 15.0 * len(labels)
         return Proposal.from_labels(self.evidence, labels, by_action) if len(states) <= SETTINGS.max_states else None
 
     def _with_memory(self, best: Proposal) -> Work[Proposal | None]:

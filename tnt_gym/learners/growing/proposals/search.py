@@ -36,6 +36,16 @@ class Proposals:
         """Whether it has a use for a longer buffer."""
         return self.promising or self.round is not None
 
+    @property
+    def behind(self) -> bool:
+        """Whether the round was loaded, and has yet to redo some of its work."""
+        return self.round is not None and self.round.spent < self.allowance
+
+    def catch_up(self, effort: float) -> None:
+        """Redo some. A round that ends on the way was saved on a machine that rounds otherwise, and is dropped."""
+        if self.round and self.round.work(min(self.round.spent + effort, self.allowance)):
+            self.round = None
+
     def consider(self, sampler: Sampler, last_chance: bool = False) -> None:
         """Start a round if one is due and has something to find."""
         now, net = sampler.replay.labelled, sampler.net
