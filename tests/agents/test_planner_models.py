@@ -13,7 +13,7 @@ from tnt_agents.planner.strategy import cautious_model
 from tnt_agents.planner.tasks import Task, places_like
 from tnt_gym import POMDP, TNT, GrowingTNT
 from tnt_gym.model.dynamics import Outcomes
-from tnt_gym.model.emissions import Categorical
+from tnt_gym.model.emissions import Categorical, Gaussian
 
 
 def informed(env_id, **settings):
@@ -125,3 +125,23 @@ def test_the_solver_sees_each_action_with_one_more_try_that_went_worst():
     assert_allclose(world.rewards, [[0.8, 0], [-1, 0], [-1, 0]])
     assert_allclose(world.endings, [[0.1, 0], [1, 0], [1, 0]])
     assert_allclose(world.transitions(0).toarray(), [[0.9, 0.1], [0, 1]])
+
+
+def test_without_a_state_an_observation_that_cannot_be_the_first_is_taken_for_what_it_is():
+    cells = np.arange(5)
+    moves = [Outcomes(cells, to, 1.0 * (to == 2), to == 2, np.ones(5)) for to in np.clip([cells - 1, cells + 1], 0, 4)]
+    emissions = {"gaussian": Gaussian(1.0 * cells[:, None], [[0.04]])}
+    line = POMDP(
+        gym.spaces.Box(-9, 9, (1,)), gym.spaces.Discrete(2), outcomes=moves, start=np.eye(5)[0], emissions=emissions
+    )
+    agent, seen = BeliefPlanner(gym.make("POMDP-v0", model=line), model=line), np.float32([[0], [1], [3], [4]])
+    for episode_start in (None, [False] * 4):
+        assert agent.predict(seen, None, episode_start, deterministic=True)[0].tolist() == [1, 1, 0, 0]
+
+
+def test_an_action_that_shows_nothing_makes_no_state_look_like_the_goal():
+    stay, heard = np.arange(2), [[0.85, 0.15], [0.15, 0.85]]
+    moves = [Outcomes(stay, stay, np.zeros(2), np.zeros(2, bool), np.ones(2))] * 2
+    emissions = {"categorical": Categorical([heard, np.full((2, 2), 0.5), np.full((2, 2), 0.5)])}
+    world = POMDP(gym.spaces.Discrete(2), gym.spaces.Discrete(2), outcomes=moves, start=(0.5, 0.5), emissions=emissions)
+    assert places_like(world, np.array([1.0])).tolist() == [False, True]
