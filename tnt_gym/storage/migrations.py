@@ -103,6 +103,8 @@ def _from_2(kind: str, meta: dict[str, Any], arrays: dict[str, Any]) -> Content:
             "vouched": vouched,
         }
         arrays |= {f"search/proposals/{name}": np.asarray(value) for name, value in search.items()}
+        arrays["search/symbol_margin"] = np.array(0.0)
+        arrays["search/grouped_nodes"], arrays["search/variants"] = np.array(0), np.array(0)
     return meta, arrays
 
 

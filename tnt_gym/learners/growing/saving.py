@@ -220,7 +220,6 @@ def _load_replay(sampler: Sampler, arrays: dict[str, Any]) -> None:
 
 def _load_search(trainer: Trainer, arrays: dict[str, Any]) -> None:
     sampler, replay, n_slots = trainer.sampler, trainer.sampler.replay, trainer.sampler.net.n_slots
-    arrays = {"symbol_margin": np.array(0.0), "grouped_nodes": np.array(0), "variants": np.array(0)} | arrays
     for name, (kind, most) in _SEARCH.items():
         setattr(sampler.search, name, take(arrays, name, kind, (), 0, most).item())
     for name in _REVIEWS:

@@ -232,7 +232,7 @@ class Settings:
     n_folds: int = 5
     optimism: float = 1.0
     """The nats by which cross-validation flatters a parameter of a hidden state, measured against fresh data."""
-    full_doubt: float = 0.2
+    full_doubt: float = 0.02
     """A state counts as wholly hidden if the filter's belief in it lacks this much, when it is the true one."""
     faint_share: float = 1e-4
     """A state with a smaller share of the belief is not followed."""

@@ -331,3 +331,11 @@ def test_a_cue_that_is_dealt_anew_after_each_reward_of_an_endless_task_is_kept()
     model = GrowingTNT(Discrete(11)).fit(symbols.ravel(), rewards=rewards.ravel())
     before_reward = np.searchsorted(model.nodes, model.filter(symbols.ravel())[8::9])
     assert_allclose(model.snapshot().rewards[0, before_reward][shown], 2 * cue[shown] - 1, atol=0.2)
+
+
+@pytest.mark.parametrize("steps", [500, 1000])
+def test_one_short_walk_is_cross_validated_on_all_folds_and_keeps_its_symbols_apart(steps):
+    room = gym.make("AliasedRoom-v0", goal=None).unwrapped
+    model = GrowingTNT(room.observation_space, room.action_space).fit(*room.walk(steps, 0)[:3])
+    assert all(map(len, read_buffer(model.trainer.sampler)[0].folds))
+    assert model.prototypes.any(axis=0).all()

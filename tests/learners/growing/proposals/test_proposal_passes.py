@@ -28,7 +28,9 @@ def random_evidence(rng, n_steps, n_looks=5, numbers=False):
     near = rng.permuted(np.tile(np.arange(n_looks, dtype=np.int32), (n_weighed, 1)), axis=1)[:, :4].copy()
     fits = rng.uniform(0.2, 1, (n_weighed, 5)).astype(np.float32)
     outcomes, looks = rng.integers(1, 3, n_steps), rng.integers(n_looks, size=n_steps)
-    return Evidence(2, n_looks, np.zeros(0), np.arange(n_steps), actions, outcomes, looks, near, fits)
+    evidence = Evidence(2, n_looks, np.zeros(0), np.arange(n_steps), actions, outcomes, looks, near, fits)
+    evidence.stretches = np.array([[0, n_steps]])
+    return evidence
 
 
 def random_proposal(rng, evidence, n_states, by_action=False):

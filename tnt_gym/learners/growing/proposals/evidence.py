@@ -76,9 +76,10 @@ class Evidence:
     def stretches(self) -> IntArray:
         """Rows of (first step, end). Each is filtered by itself, and begins with an episode where that can be."""
         starts, cuts, n_steps = np.append(np.flatnonzero(self.actions == START), 2**62), [0], len(self.times)
+        longest = min(SETTINGS.longest_stretch, n_steps // (2 * SETTINGS.n_folds) + 1)  # so that no fold is empty
         while cuts[-1] < n_steps:
             start = starts[np.searchsorted(starts, cuts[-1] + SETTINGS.shortest_stretch)]
-            cuts.append(min(start, cuts[-1] + SETTINGS.longest_stretch, n_steps))
+            cuts.append(min(start, cuts[-1] + longest, n_steps))
         return np.column_stack((cuts[:-1], cuts[1:]))
 
     @cached_property

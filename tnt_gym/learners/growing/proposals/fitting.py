@@ -38,6 +38,8 @@ class Scored(NamedTuple):
     """About the score that it would have if its parameters cost nothing, and so the most that merges could give."""
     unseen: float
     """The log-likelihood of the first fold, which EM was never run on."""
+    flattery: float
+    """What the score has been docked for the parameters of hidden states."""
 
     def beats(self, other: "Scored") -> bool:
         """Apply the one rule. More states must also hold up on the unseen fold, since EM can learn noise by heart."""
@@ -96,7 +98,9 @@ class Fit:
         proposal, sizes = layout.proposal(), layout.sizes()
         flattery = SETTINGS.optimism * (sizes * np.clip((1.0 - layout.certainties()) / SETTINGS.full_doubt, 0, 1)).sum()
         yield self._spent()
-        return Scored(proposal, float(sum(scores) - flattery), float(sum(scores) + 0.5 * sizes.sum()), scores[0])
+        return Scored(
+            proposal, float(sum(scores) - flattery), float(sum(scores) + 0.5 * sizes.sum()), scores[0], float(flattery)
+        )
 
     def labels(self, rng: np.random.Generator) -> Work[IntArray]:
         """Draw a state for each step."""

@@ -92,7 +92,12 @@ class Round:
         scored = yield from fit.scored(self._rng)
         if scored.promise > best.promise + SETTINGS.clear_gain:
             scored = yield from simplified(self.evidence, scored, self._rng)
-        if not scored.beats(best):
+        # Blur pools rare steps, which helps a little while data are few. But a filter that was certain would be lost.
+        blurs = (
+            scored.proposal.n_states <= best.proposal.n_states
+            and scored.flattery > 2.0 * best.flattery + SETTINGS.clear_gain
+        )
+        if not scored.beats(best) or (blurs and not scored.clearly_beats(best)):
             return False
         self._best = scored
         if clear := scored.clearly_beats(best):
