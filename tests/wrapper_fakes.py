@@ -72,7 +72,7 @@ class Notebook(Learner):
     def _prototype_rows(self):
         return np.zeros((self.n_ids, self.observations.width))
 
-    snapshot = _fit = _filter = _smooth = _beliefs = _score = _state = _restore = None
+    snapshot = _fit = _filter = _smooth = _beliefs = _surprises = _state = _restore = None
 
 
 class NotebookTracker(Tracker):

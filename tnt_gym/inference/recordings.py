@@ -28,11 +28,13 @@ class Trace(Struct):
     """What a pass over some steps found."""
 
     n_steps: int
-    surprise: float
-    """Their total."""
     outcome_nll: float
     """In a known model: that of the rewards and endings that its actions stand for."""
+    surprises: FloatArray = array(np.float64)
+    """Empty unless the pass is scored."""
     bmus: IntArray = array(np.int64)
+    confidences: FloatArray = array(np.float64)
+    """The share of each BMU. Empty unless the beliefs are kept."""
     bounds: IntArray = array(np.int64)
     """If not empty, the belief after step n is kept as `shares[bounds[n]:bounds[n + 1]]`."""
     shares: Any = array(SHARE)
@@ -49,18 +51,22 @@ class Passes:
         """Return the likeliest id of each step, given the steps up to it."""
         return self._forwards(steps, scored=False).bmus
 
-    def score(self, steps: Steps) -> float:
-        """Return the mean log-likelihood of an observation, given the steps before it."""
-        return -self._forwards(steps, scored=True).surprise / len(steps.rows)
+    def surprises(self, steps: Steps) -> FloatArray:
+        """Return the negative log-likelihood of each observation, given the steps before it."""
+        return self._forwards(steps, scored=True).surprises
 
     def joint_nll(self, steps: Steps) -> float:
         """Return that of all observations together with the outcomes."""
         trace = self._forwards(steps, scored=True)
-        return trace.surprise + trace.outcome_nll
+        return float(trace.surprises.sum()) + trace.outcome_nll
 
-    def smooth(self, steps: Steps) -> IntArray:
-        """Return the likeliest id of each step, given the steps around it."""
-        return np.concatenate([trace.bmus[: trace.n_steps].copy() for trace in self._chunks(steps, LAG)])
+    def smooth(self, steps: Steps) -> tuple[IntArray, FloatArray]:
+        """Return the likeliest id of each step, given the steps around it, and its share of the belief."""
+        bmus, confidences, done = np.empty(len(steps.rows), np.int64), np.empty(len(steps.rows)), 0
+        for trace in self._chunks(steps, LAG):
+            own = slice(done, done := done + trace.n_steps)
+            bmus[own], confidences[own] = trace.bmus[: trace.n_steps], trace.confidences[: trace.n_steps]
+        return bmus, confidences
 
     def beliefs(self, steps: Steps, n_ids: int, hindsight: bool) -> csr_array:
         """Return the probability of each id at each step."""
@@ -83,7 +89,8 @@ class Passes:
         return stream
 
     def _forwards(self, steps: Steps, scored: bool) -> Trace:
-        stream, trace = self._stream(scored), Trace(bmus=np.empty(len(steps.rows), np.int64))
+        stream, length = self._stream(scored), len(steps.rows)
+        trace = Trace(bmus=np.empty(length, np.int64), surprises=np.empty(length * scored))
         _forwards(stream, steps.rows, steps.actions, trace)
         self._idle.append(stream)
         return trace
@@ -91,7 +98,9 @@ class Passes:
     def _chunks(self, steps: Steps, lag: int) -> Iterator[Trace]:
         """Yield one trace again and again, holding each chunk of steps in turn. With a `lag`, they are smoothed."""
         stream, length = self._stream(scored=False), min(len(steps.rows), CHUNK + lag)
-        trace = Trace(bmus=np.empty(length, np.int64), bounds=np.zeros(length + 1, np.int64))
+        trace = Trace(
+            bmus=np.empty(length, np.int64), confidences=np.empty(length), bounds=np.zeros(length + 1, np.int64)
+        )
         for first in range(0, len(steps.rows), CHUNK):
             rows, actions, trace.n_steps = steps.rows[first:], steps.actions[first:], 0
             _keep_beliefs(stream, rows[:CHUNK], actions, trace)
@@ -118,11 +127,12 @@ def _forwards(stream: Streams, rows: FloatArray, actions: IntArray, trace: Trace
             return False
         advance(stream, 0, rows[n], actions[n])
         trace.bmus[n], trace.n_steps = state.bmu, n + 1
-        trace.surprise += state.surprise
+        if stream.scored:
+            trace.surprises[n] = state.surprise
         if stream.scored and stream.net.exact:
             trace.outcome_nll -= math.log(stream.scratch.known + 1e-300)
         if keeping:
-            trace.bounds[n + 1] = trace.bounds[n] + state.size
+            trace.bounds[n + 1], trace.confidences[n] = trace.bounds[n] + state.size, state.confidence
             for k in range(state.size):
                 trace.shares[trace.bounds[n] + k] = belief[k]
     return True
@@ -160,4 +170,4 @@ def _backwards(net: Network, scratch: Scratch, actions: IntArray, trace: Trace) 
         if actions[n + 1] >= 0:
             belief = shares[bounds[n] : bounds[n + 1]]
             _revise(net, scratch, belief, actions[n + 1], shares[bounds[n + 1] : bounds[n + 2]])
-            trace.bmus[n] = likeliest_id(net, belief)[0]
+            trace.bmus[n], trace.confidences[n] = likeliest_id(net, belief)

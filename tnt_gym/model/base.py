@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from gymnasium import Space, spaces
 
-from tnt_gym.arrays import IntArray
+from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.encoding.actions import ActionCodec
 from tnt_gym.encoding.observations import MAX_FACTORS, ObservationCodec
 from tnt_gym.model.reading import read_steps
@@ -92,7 +92,7 @@ class StateModel(ABC):
 
         It is a probability for symbols, and a density in the observations' own units for numbers.
         """
-        return self._score(self._read(observations, actions, episode_starts, rewards, terminated))
+        return -float(self._surprises(self._read(observations, actions, episode_starts, rewards, terminated)).mean())
 
     def transitions(self, action: Any = None) -> csr_array:
         """Return P(next state | state, action), as a sparse array. A model with one action need not be told which."""
@@ -120,7 +120,8 @@ class StateModel(ABC):
     def _beliefs(self, steps: Steps, hindsight: bool) -> csr_array: ...
 
     @abstractmethod
-    def _score(self, steps: Steps) -> float: ...
+    def _surprises(self, steps: Steps) -> FloatArray:
+        """Return the negative log-likelihood of each observation, given the past."""
 
     @abstractmethod
     def _state(self) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -200,6 +200,9 @@ class POMDP(StateModel):
         return passes.filter(steps)
 
     def _smooth(self, steps: Steps) -> IntArray:
+        return self._hindsight(steps)[0]
+
+    def _hindsight(self, steps: Steps) -> tuple[IntArray, FloatArray]:
         passes, steps = self._inference.prepare(steps)
         return passes.smooth(steps)
 
@@ -207,9 +210,9 @@ class POMDP(StateModel):
         passes, steps = self._inference.prepare(steps)
         return passes.beliefs(steps, int(self.ids.max()) + 1, hindsight)
 
-    def _score(self, steps: Steps) -> float:
+    def _surprises(self, steps: Steps) -> FloatArray:
         passes, steps = self._inference.prepare(steps)
-        return passes.score(steps)
+        return passes.surprises(steps)
 
     def _means(self, field: str) -> FloatArray:
         means = [np.bincount(o.states, o.probabilities * getattr(o, field), self.n_states) for o in self._outcomes]

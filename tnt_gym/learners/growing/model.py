@@ -148,8 +148,11 @@ class GrowingTNT(Learner):
         return self._guard.read(self._learned().filter, steps)
 
     def _smooth(self, steps: Steps) -> IntArray:
+        return self._hindsight(steps)[0]
+
+    def _hindsight(self, steps: Steps) -> tuple[IntArray, FloatArray]:
         if self._weighs_outcomes(steps):
-            return self.snapshot()._smooth(steps)
+            return self.snapshot()._hindsight(steps)
         return self._guard.read(self._learned().smooth, steps)
 
     def _beliefs(self, steps: Steps, hindsight: bool) -> csr_array:
@@ -159,8 +162,8 @@ class GrowingTNT(Learner):
             return beliefs
         return self._guard.read(lambda: self._learned().beliefs(steps, self.n_ids, hindsight))
 
-    def _score(self, steps: Steps) -> float:
-        return self.snapshot()._score(steps)
+    def _surprises(self, steps: Steps) -> FloatArray:
+        return self.snapshot()._surprises(steps)
 
     def _weighs_outcomes(self, steps: Steps) -> bool:
         return self._sampler.net.transitions.has_outcomes and not (steps.rewards is None and steps.terminated is None)

@@ -148,7 +148,7 @@ class LatticeNetwork(Learner):
     def _beliefs(self, steps: Steps, hindsight: bool) -> NoReturn:
         self.snapshot()
 
-    def _score(self, steps: Steps) -> NoReturn:
+    def _surprises(self, steps: Steps) -> NoReturn:
         self.snapshot()
 
     def _run(self, steps: Steps, learn: bool) -> IntArray:
