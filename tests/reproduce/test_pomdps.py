@@ -10,7 +10,7 @@ import pytest
 
 from tnt_gym.cli import main
 from tnt_gym.experiments.results import load_results
-from tnt_gym.reproduce.pomdps import ledger, planner, run, tasks
+from tnt_gym.reproduce.pomdps import planner, run, tasks, trials
 from tnt_gym.reproduce.pomdps.baselines import Frames, finalists
 from tnt_gym.reproduce.pomdps.race_report import race_of
 from tnt_gym.reproduce.pomdps.scoring import Judge
@@ -46,8 +46,8 @@ def command(tmp_path, monkeypatch):
     call.outcomes = {}
     call.page = lambda: (tmp_path / "pomdps.md").read_text(encoding="utf-8")
     call.row = lambda name: next(line for line in call.page().splitlines() if line.startswith(f"| {name} |"))
-    monkeypatch.setattr(ledger, "run_planner", run_planner)
-    monkeypatch.setattr(ledger, "race", race)
+    monkeypatch.setattr(trials, "run_planner", run_planner)
+    monkeypatch.setattr(trials, "race", race)
     monkeypatch.setattr(run, "check_baselines", lambda: None)
     return call
 

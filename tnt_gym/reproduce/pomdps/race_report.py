@@ -5,8 +5,8 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from tnt_gym.experiments.pages import markdown_table
+from tnt_gym.reproduce.ledger import Ledger
 from tnt_gym.reproduce.pomdps.baselines import CHECK_GROWTH, N_ENVS, ranked
-from tnt_gym.reproduce.pomdps.ledger import Ledger
 from tnt_gym.reproduce.pomdps.planner import CHECKPOINTS
 from tnt_gym.reproduce.pomdps.tasks import NEAR
 from tnt_gym.reproduce.targets import NOT_MEASURED, verdict

@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from tnt_gym.experiments.pages import markdown_table
-from tnt_gym.reproduce.pomdps.ledger import Ledger
+from tnt_gym.reproduce.ledger import Ledger
 from tnt_gym.reproduce.pomdps.race_report import race_section
 from tnt_gym.reproduce.pomdps.scoring import ERROR, MOST
 from tnt_gym.reproduce.pomdps.tasks import CUT, LARGE, SMALL

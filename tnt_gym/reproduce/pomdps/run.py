@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from tnt_gym.checks import whole_number
 from tnt_gym.experiments.pages import save_text
 from tnt_gym.reproduce.checks import check_baselines, check_saved
+from tnt_gym.reproduce.ledger import Ledger, choose
 from tnt_gym.reproduce.pomdps.baselines import GRID, SHORT_SIGHTED, finalists
-from tnt_gym.reproduce.pomdps.ledger import Ledger, Trial
 from tnt_gym.reproduce.pomdps.report import report
 from tnt_gym.reproduce.pomdps.tasks import Task, list_tasks
+from tnt_gym.reproduce.pomdps.trials import Trial
 from tnt_gym.reproduce.targets import FIRST_SEED, SHORTENING
 from tnt_gym.storage.files import check_writable
 
@@ -56,21 +56,7 @@ def reproduce(
     finally:
         if path.exists():
             present(path)
-    if ledger.failures:
-        raise RuntimeError(f"failed runs: {len(ledger.failures)}, and the others are saved. {ledger.failures[0]}")
-
-
-def choose(tasks: dict[str, Task], patterns: Sequence[str]) -> list[Task]:
-    """Return the tasks whose name or group matches any of the shell-style patterns."""
-
-    def matches(task: Task, pattern: str) -> bool:
-        return task.name == pattern or fnmatchcase(task.name, pattern) or task.group == pattern
-
-    for pattern in patterns:
-        if not any(matches(task, pattern) for task in tasks.values()):
-            groups = ", ".join(dict.fromkeys(task.group for task in tasks.values()))
-            raise ValueError(f"no task matches {pattern!r}; the tasks are {', '.join(tasks)}, and the groups {groups}")
-    return [task for task in tasks.values() if any(matches(task, pattern) for pattern in patterns)]
+    ledger.raise_failures()
 
 
 def run_baselines(ledger: Ledger, tasks: list[Task], *, quick: bool, keep: bool) -> None:
