@@ -8,13 +8,13 @@ from typing import Any
 from tnt_gym.cli.arguments import OUTPUT, add_workers
 
 SUMMARY = "remake the tables and figures of one experiment"
-EXPERIMENTS = ("tnt", "transfer", "maze", "spaces", "limits", "planning", "solver", "pomdps")
+EXPERIMENTS = ("tnt", "transfer", "maze", "spaces", "limits", "planning", "solver", "pomdps", "control")
 _TAKEN_BY = {
-    "keep_baselines": ("has no baselines that can be kept", ("planning", "pomdps")),
+    "keep_baselines": ("has no baselines that can be kept", ("planning", "pomdps", "control")),
     "files": ("reads no files", ("solver", "pomdps")),
-    "tasks": ("runs as a whole", ("pomdps",)),
-    "seeds": ("has fixed seeds", ("pomdps",)),
-    "resume": ("runs as a whole", ("pomdps",)),
+    "tasks": ("runs as a whole", ("pomdps", "control")),
+    "seeds": ("has fixed seeds", ("pomdps", "control")),
+    "resume": ("runs as a whole", ("pomdps", "control")),
 }
 """For each option that few experiments take: why the others do not, and those that do."""
 
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_special("keep_baselines", "keep the saved baselines, and run the rest", action="store_true")
     add_special("files", "also use the .pomdp files in this folder", type=Path, metavar="DIR")
     add_special("tasks", "run only these tasks, groups or patterns, and keep the others", nargs="+", metavar="NAME")
-    add_special("seeds", "the planner's seeds on each task (default: 10, or 3 for slow ones)", type=int, metavar="N")
+    add_special("seeds", "the number of seeds on each task", type=int, metavar="N")
     add_special("resume", "keep every saved run, and run the rest", action="store_true")
     add_workers(parser)
 
