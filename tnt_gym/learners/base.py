@@ -76,11 +76,12 @@ class Tracker(ABC):
     def _checked(
         self, rows: Any, actions: Any, rewards: Any, terminated: Any
     ) -> tuple[FloatArray, IntArray, FloatArray, BoolArray]:
-        """Return a step of every stream as kernels take it, or name the fault."""
+        """Return a step of every stream as kernels take it, or name the fault. Unknown rewards are NaN."""
         rows, actions = np.ascontiguousarray(rows, _FLOAT), np.ascontiguousarray(actions)
         if actions.dtype is not _INTEGER and np.can_cast(actions.dtype, _INTEGER):
             actions = actions.astype(_INTEGER)
-        rewards = self._no_outcomes[0] if rewards is None else np.ascontiguousarray(rewards, _FLOAT)
+        known = rewards is not None
+        rewards = np.ascontiguousarray(rewards, _FLOAT) if known else self._no_outcomes[0]
         terminated = self._no_outcomes[1] if terminated is None else np.ascontiguousarray(terminated, bool)
         if rows.shape != self._shapes[0] or actions.shape != self._shapes[1] or actions.dtype != _INTEGER:
             raise ValueError(f"this tracker takes encoded observations of shape {self._shapes[0]}, and a code for each")
@@ -91,7 +92,7 @@ class Tracker(ABC):
         model = self._model
         if (bad := first_invalid()(rows, model.observations.symbol_sizes, actions, model.actions.n, rewards)) >= 0:
             self._refuse(rows[bad], actions[bad], rewards[bad])
-        return rows, actions, rewards, terminated
+        return rows, actions, rewards if known else rewards + np.nan, terminated
 
     def _refuse(self, row: FloatArray, action: int, reward: Any) -> NoReturn:
         if not UNLINKED <= action < self._model.actions.n:

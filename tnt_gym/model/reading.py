@@ -116,7 +116,7 @@ def _align(recording: Recording, rows: FloatArray, codec: ActionCodec) -> Steps:
                 f"terminated[{early[0]}] is true, but the episode goes on: mark the next in episode_starts"
             )
         if len(cut := np.flatnonzero(terminated & last & (starts | ~np.roll(terminated, 1)))):
-            cut_short = cut, actions[cut], np.zeros(len(cut)) if rewards is None else rewards[cut]
+            cut_short = cut, actions[cut], np.full(len(cut), np.nan) if rewards is None else rewards[cut]
     outcomes = _shifted(rewards, 0.0, starts), _shifted(terminated, False, starts)
     return Steps(rows, _shifted(actions, START, starts), *outcomes, cut_short)
 

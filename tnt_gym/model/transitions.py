@@ -6,8 +6,11 @@ pseudo-count moves a short row towards Q, and another gives Q a small chance of 
 
 Where rewards and endings are evidence, steps with different *outcomes* (a class of reward, and the ending) take
 different edges to the same target, and the estimate is of P(j, outcome | i, action).
+
+A reward that was not recorded is NaN. Such steps always take edges of their own, so that they enter no mean reward.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +27,8 @@ EDGE = np.dtype([("target", "i4"), ("outcome", "i4"), ("count", "f8"), ("reward"
 MISMATCH = 1e-4
 """The weight left to an edge whose outcome is not the one seen. So under other rewards, observations still decide."""
 MAX_BOUNDS = 64
+UNREWARDED = 2 * MAX_BOUNDS + 3
+"""The outcome of a step whose reward is unknown, and one more if it was an ending. All others are lower."""
 CERTAINTY = 1e30
 """A known probability is a frequency among this many counts, which leaves the pseudo-counts no weight."""
 
@@ -53,23 +58,32 @@ class Transitions(Struct):
 
 def outcome_classes(reward_bounds: FloatArray, rewards: FloatArray, ended: Any) -> IntArray:
     """Number outcomes from 1, as `outcome_of` does."""
-    return 1 + 2 * np.searchsorted(reward_bounds, rewards) + ended
+    return np.where(np.isnan(rewards), UNREWARDED, 1 + 2 * np.searchsorted(reward_bounds, rewards)) + ended
 
 
 @inline
 def outcome_of(table: Transitions, reward: float, ended: bool) -> int:
     """Return the number of an outcome, or 0 if outcomes are no evidence."""
-    outcome = table.has_outcomes * (1 + ended)
+    outcome = table.has_outcomes * ((UNREWARDED if math.isnan(reward) else 1) + ended)
     for bound in range(len(table.reward_bounds)):
         outcome += 2 * (reward > table.reward_bounds[bound])
     return outcome
 
 
 @inline
+def edge_outcome(table: Transitions, reward: float, ended: bool) -> int:
+    """Return the outcome of the edge that counts a step."""
+    return outcome_of(table, reward, ended) if table.has_outcomes else UNREWARDED * math.isnan(reward)
+
+
+@inline
 def agreeing(edge: Any, outcome: int) -> float:
-    """Return an edge's count, as far as it agrees with an outcome, which is 0 if it is not known."""
+    """Return an edge's count, as far as it agrees with an outcome, which is 0 if it is not known.
+
+    Without its reward, an outcome agrees with all of the same ending, which have the same last bit.
+    """
     count: float = edge.count
-    return count * MISMATCH if outcome and edge.outcome != outcome else count
+    return count * MISMATCH if outcome and (edge.outcome ^ outcome) & (1 if outcome >= UNREWARDED else -1) else count
 
 
 def known_transitions(matrices: Sequence[csr_array]) -> Transitions:
@@ -150,7 +164,7 @@ def place_of(table: Transitions, row: Any, target: int, outcome: int) -> int:
 @subroutine
 def _add_to_row(table: Transitions, row: Any, target: int, count: float, reward: float, ended: float) -> bool:
     """Add to one edge of a row. Return False if there was nothing to take away from."""
-    outcome = outcome_of(table, reward / count, ended / count > 0.5) if table.has_outcomes else 0
+    outcome = edge_outcome(table, reward / count, ended / count > 0.5)
     edges, place, end = table.edges, place_of(table, row, target, outcome), row.first + row.size
     if place == end or edges[place].target != target or edges[place].outcome != outcome:
         if count <= 0.0:

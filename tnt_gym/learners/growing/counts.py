@@ -81,7 +81,7 @@ def fit_mixture(table: Transitions, n_slots: int, pooled_counts: FloatArray) -> 
         for slot in range(0, n_slots, 1 + n_slots * table.n_actions // SETTINGS.mixture_rows):
             pooled = row_of(table, slot, table.n_actions)
             for n in range(pooled.first, pooled.first + pooled.size):
-                pooled_counts[edges[n].target] = edges[n].count
+                pooled_counts[edges[n].target] += edges[n].count
             for action in range(table.n_actions):
                 row, runner_up = row_of(table, slot, action), 0.0
                 end = row.first + (row.size if row.total >= 4.0 else 0)

@@ -64,7 +64,14 @@ def to_arrays(trainer: Trainer) -> dict[str, Any]:
             **proposals_to_arrays(trainer.proposals),
         },
     }
-    return {f"{part}/{name}": np.array(value) for part, arrays in parts.items() for name, value in arrays.items()}
+    named = {f"{part}/{name}": np.array(value) for part, arrays in parts.items() for name, value in arrays.items()}
+    for name, rewards in (
+        ("model/transitions", named["model/transitions/amounts"][:, 1]),
+        ("replay", named["replay/rewards"]),
+    ):
+        if (unknown := np.isnan(rewards)).any():
+            named[f"{name}/unrewarded"], rewards[unknown] = unknown, 0.0
+    return named
 
 
 def _model_arrays(sampler: Sampler) -> dict[str, Any]:
@@ -119,6 +126,11 @@ def _require(condition: Any, problem: str) -> None:
         raise ValueError(f"the saved network is inconsistent: {problem}")
 
 
+def _unrewarded(arrays: dict[str, Any], count: int) -> Any:
+    """Flag the edges or steps whose rewards are unknown."""
+    return take(arrays, "unrewarded", np.bool_, (count,)) if "unrewarded" in arrays else np.zeros(count, bool)
+
+
 def _load_nodes(sampler: Sampler, arrays: dict[str, Any]) -> None:
     net, ids, visits = sampler.net, sampler.ids, take(arrays, "visits", np.float64, (None,), 0, HUGE)
     _require(len(visits) <= 3 * MAX_NODES, "it has too many nodes")
@@ -152,7 +164,7 @@ def _load_transitions(sampler: Sampler, arrays: dict[str, Any]) -> None:
         _require(len(bounds) <= MAX_BOUNDS and (np.diff(bounds) > 0).all(), "its classes of rewards are out of order")
         net.transitions.use_outcomes(bounds)
     net.transitions.usual_share, net.transitions.pooled_share = shares
-    sampler.set_edges(ends, amounts)
+    sampler.set_edges(ends, np.where(_unrewarded(arrays, len(ends))[:, None] & (False, True, False), np.nan, amounts))
 
 
 def _load_emissions(sampler: Sampler, arrays: dict[str, Any]) -> None:
@@ -200,6 +212,7 @@ def _load_replay(sampler: Sampler, arrays: dict[str, Any]) -> None:
     }
     for name, field in _STEP.items():
         steps[field] = take(arrays, name, steps.dtype[field], times.shape, *limits.get(field, ()))
+    steps["reward"][_unrewarded(arrays, len(steps))] = np.nan
     linked, waiting = steps["back"] > 0, np.flatnonzero(steps["slot"] < 0)
     _require((steps["action"] != SKIP) & ((steps["action"] >= 0) == linked), "an action has no step before it")
     _require(steps["back"] <= times, "a step follows one from before the first")

@@ -22,15 +22,26 @@ class Experience(NamedTuple):
     targets: IntArray
     counts: FloatArray
     rewards: FloatArray
-    """Their sum."""
+    """Their sum. Those that were not recorded count as the mean of the others, or as 0 if there are none."""
     endings: FloatArray
     """How many of them terminated the episode."""
+
+
+def _with_rewards(ends: IntArray, amounts: FloatArray) -> tuple[IntArray, FloatArray]:
+    """Steps whose reward is unknown count like the others between the same nodes under that action, or else earn 0."""
+    if not (unknown := np.isnan(amounts[:, 1])).any():
+        return ends, amounts
+    groups = np.unique(np.ravel_multi_index(tuple(ends.T), ends.max(axis=0) + 1), return_inverse=True)[1]
+    known, total = (np.bincount(groups, amounts[:, 0] * each)[groups] for each in (~unknown, 1.0))
+    kept, scales = ~unknown | (known == 0), np.where(unknown, 1.0, total / np.maximum(known, 1.0))
+    return ends[kept], (np.nan_to_num(amounts) * scales[:, None])[kept]
 
 
 def _experience(sampler: Sampler, n_ids: int, by_outcome: bool) -> tuple[Experience, IntArray]:
     """Return the counts by id, and the outcome of each entry, which is 0 unless they are also `by_outcome`."""
     (ends, amounts), table = sampler.edges(), sampler.net.transitions
     ends[:, ::2] = sampler.net.nodes["id"][ends[:, ::2]]
+    ends, amounts = _with_rewards(ends, amounts)
     outcomes: IntArray = np.zeros(len(ends), np.int64)
     if by_outcome:
         outcomes = outcome_classes(table.reward_bounds, amounts[:, 1] / amounts[:, 0], amounts[:, 2] > 0)
@@ -38,7 +49,7 @@ def _experience(sampler: Sampler, n_ids: int, by_outcome: bool) -> tuple[Experie
     keys, places = np.unique(np.ravel_multi_index((*ends.T, outcomes), shape), return_inverse=True)
     sources, actions, targets, outcomes = np.unravel_index(keys, shape)
     counts, rewards, endings = (np.bincount(places, column, len(keys)).astype(float) for column in amounts.T)
-    return Experience(sources, actions, targets, counts, rewards, endings), outcomes
+    return Experience(sources, actions, targets, counts if by_outcome else counts.round(), rewards, endings), outcomes
 
 
 class Estimate:

@@ -218,13 +218,13 @@ def _digest(columns: tuple[Any, ...]) -> int:
     digest, (rows, *rest) = sha256(), columns
     mixed = np.einsum("nf,f->n", rows, np.log(np.arange(rows.shape[1]) + np.pi))  # wide rows would be slow to hash
     for column in (mixed, *rest):
-        digest.update(column.tobytes())
+        digest.update(np.nan_to_num(column).tobytes())
     return int.from_bytes(digest.digest()[:8], "little")
 
 
 def _columns(steps: Steps) -> tuple[Any, ...]:
     """Return the four arrays that `record_block` takes. An ending with no final observation repeats the one before."""
-    rewards = np.zeros(len(steps.rows)) if steps.rewards is None else steps.rewards
+    rewards = np.full(len(steps.rows), np.nan) if steps.rewards is None else steps.rewards
     terminated = np.zeros(len(steps.rows), bool) if steps.terminated is None else steps.terminated
     columns = steps.rows, steps.actions, rewards, terminated
     if steps.cut_short is None:

@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym._compiled.subroutines import inline
 from tnt_gym.arrays import IntArray, int64
@@ -14,24 +12,42 @@ from tnt_gym.learners.growing.replay import Visits, step_at, visits_of
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.steps import UNLINKED
-from tnt_gym.model.transitions import add_transition, outcome_of, place_of, row_of
+from tnt_gym.model.transitions import UNREWARDED, add_transition, edge_outcome, place_of, row_of
 
 
 @inline
-def _contrast(sampler: Sampler, row: Any, n_recent: float) -> float:
+def _contrast(sampler: Sampler, row: Any, first: int, end: int, by_target: bool) -> float:
     """Return the log-likelihood ratio of two regimes in a row, or 0 if they mostly agree.
 
-    `scratch.mass` holds the recent counts of its edges.
+    It compares the edges with outcomes from `first` to `end`, or their targets. `scratch.mass` has their recent counts.
     """
-    ratio, shift, n_earlier = 0.0, 0.0, row.total - n_recent
-    for place in range(row.first, row.first + row.size):
-        edge = sampler.net.transitions.edges[place]
-        recent = min(sampler.scratch.mass[place - row.first], edge.count)
-        earlier = edge.count - recent
-        ratio += recent * math.log(recent * row.total / (n_recent * edge.count)) if recent > 0.0 else 0.0
-        ratio += earlier * math.log(earlier * row.total / (n_earlier * edge.count)) if earlier > 0.0 else 0.0
-        shift += 0.5 * abs(recent / n_recent - earlier / n_earlier)
+    edges, mass, n_recent, total = sampler.net.transitions.edges, sampler.scratch.mass, 0.0, 0.0
+    for n in range(row.size):
+        if first <= edges[row.first + n].outcome < end:
+            n_recent, total = n_recent + mass[n], total + edges[row.first + n].count
+    ratio, shift, recent, count, n_earlier = 0.0, 0.0, 0.0, 0.0, total - n_recent
+    for n in range(row.size if n_recent > 0.0 and n_earlier > 0.0 else 0):
+        edge = edges[row.first + n]
+        if first <= edge.outcome < end:
+            recent, count = recent + min(mass[n], edge.count), count + edge.count
+        if not (by_target and n + 1 < row.size and edges[row.first + n + 1].target == edge.target):
+            earlier = count - recent
+            ratio += recent * math.log(recent * total / (n_recent * count)) if recent > 0.0 else 0.0
+            ratio += earlier * math.log(earlier * total / (n_earlier * count)) if earlier > 0.0 else 0.0
+            shift, recent, count = shift + 0.5 * abs(recent / n_recent - earlier / n_earlier), 0.0, 0.0
     return ratio if shift > 0.5 else 0.0
+
+
+@inline
+def _greatest_contrast(sampler: Sampler, row: Any) -> float:
+    """Whether rewards were recorded is no change in the world. So steps with and without them share only targets."""
+    contrast, n_unrewarded = 0.0, 0
+    for place in range(row.first, row.first + row.size):
+        n_unrewarded += sampler.net.transitions.edges[place].outcome >= UNREWARDED
+    for kind in range(3 if n_unrewarded else 1):  # those with rewards, those without, and all
+        first, end = UNREWARDED * (kind == 1), UNREWARDED + 2 * (kind > 0)
+        contrast = max(contrast, _contrast(sampler, row, first, end, kind == 2))
+    return contrast
 
 
 @inline
@@ -47,11 +63,11 @@ def _change_point(sampler: Sampler, times: IntArray, row: Any, action: int) -> i
         ahead = step_at(replay, times[end]).ahead
         following = step_at(replay, times[end] + ahead)
         if ahead and following.action == action:
-            outcome = outcome_of(table, following.reward, following.ended)
+            outcome = edge_outcome(table, following.reward, following.ended)
             recent[place_of(table, row, int64(following.slot), outcome) - row.first] += 1.0
             n_recent += 1
             if n_recent % 4 == 0 and n_recent >= 8:
-                contrast = _contrast(sampler, row, np.float64(n_recent))
+                contrast = _greatest_contrast(sampler, row)
                 if contrast > best and accepts(contrast - row.size - by_chance(SETTINGS.change_tests), 1):
                     best, first = contrast, end
                 if contrast < 2.0 and n_recent > 8:  # a first few may be slips that look like the old regime

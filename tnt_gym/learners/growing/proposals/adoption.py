@@ -28,8 +28,8 @@ def adopt(sampler: Sampler, evidence: Evidence, states: IntArray, by_action: boo
     if evidence.symbolic:
         _recount_symbols(sampler, steps, by_action)
     refresh_emissions(sampler)
-    table, linked = sampler.net.transitions, evidence.actions >= 0
-    table.use_outcomes(evidence.reward_bounds if np.ptp(evidence.outcomes[linked]) else None)
+    varied = len(evidence.reward_bounds) or np.ptp(evidence.case_outcomes % 2)
+    sampler.net.transitions.use_outcomes(evidence.reward_bounds if varied else None)
     sampler.set_edges(*_edges(sampler, steps))
 
 

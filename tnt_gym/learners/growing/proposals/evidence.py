@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.arrays import BoolArray, FloatArray, IntArray
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.steps import START
+from tnt_gym.model.transitions import UNREWARDED
 
 
 def numbered(values: IntArray) -> tuple[IntArray, IntArray]:
@@ -66,11 +67,24 @@ class Evidence:
     def case_outcomes(self) -> IntArray:
         return self._numbered_cases[2]
 
+    @property
+    def case_rewarded(self) -> BoolArray:
+        """Whether the reward of each case is known."""
+        return self.case_outcomes < UNREWARDED
+
+    @property
+    def case_endings(self) -> IntArray:
+        """A number for the pair of action and ending of each case, which is all that an unrewarded step tells."""
+        return 2 * self.case_actions + self.case_outcomes % 2
+
     @cached_property
     def case_shares(self) -> FloatArray:
         """P(outcome | action) of each case."""
-        counts = np.bincount(self.cases[self.cases >= 0])
-        return counts / np.bincount(self.case_actions, counts)[self.case_actions]
+        counts, endings, rewarded = np.bincount(self.cases[self.cases >= 0]), self.case_endings, self.case_rewarded
+        shares = np.bincount(endings, counts)[endings] / np.bincount(self.case_actions, counts)[self.case_actions]
+        return shares * np.divide(
+            counts, np.bincount(endings, counts * rewarded)[endings], np.ones(len(counts)), where=rewarded
+        )
 
     @cached_property
     def stretches(self) -> IntArray:

@@ -1,17 +1,21 @@
 """A proposal as the passes read it: the M step from counts to probabilities, and the way back from flows to counts."""
 
 import math
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from tnt_gym._compiled.vectors import LANES
-from tnt_gym.arrays import FloatArray, extended
+from tnt_gym.arrays import FloatArray, IntArray, extended
 from tnt_gym.learners.growing.proposals.evidence import Evidence, numbered
 from tnt_gym.learners.growing.proposals.passes import Passes, Tables
 from tnt_gym.learners.growing.proposals.proposal import Proposal
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions.frequencies import shrunk
+
+Pooling = Callable[[FloatArray], FloatArray]
 
 
 class Layout:
@@ -31,10 +35,8 @@ class Layout:
         rows, targets = np.divmod(keys, width)
         self._cases, self._sources = np.divmod(rows, n_states + 1)
         self._rows = evidence.case_actions[self._cases] * width + self._sources
-        self._pools = numbered((evidence.case_outcomes[self._cases] * n_states + self._sources) * width + targets)[1]
-        self._pooling = csr_array(
-            (np.ones(len(keys), np.float32), (self._pools, np.arange(len(keys)))), shape=(len(keys),) * 2
-        )
+        self._places = self._sources * width + targets
+        self._mixed = evidence.case_rewarded.any() and not evidence.case_rewarded.all()
         self._shapes = (len(keys), LANES), (*proposal.emitted.shape[:2], width), (2, width)
         edges = np.bincount(blocks * LANES + proposal.targets % LANES, proposal.counts, len(keys) * LANES)
         parts = edges, extended(proposal.emitted, width, axis=2).ravel(), extended(proposal.starts, 2 * width)
@@ -64,14 +66,14 @@ class Layout:
         totals = sums.astype(np.float32).reshape(evidence.n_actions, -1)
         units = 1.0 / (totals + SETTINGS.leap_count)
         self._units = units.ravel()[self._rows, None]
-        self._own = chances.edges
+        self._own, edges = chances.edges, self._completed(edges) if self._mixed else edges
         np.multiply(edges + 1e-12, self._units, out=chances.edges)  # subnormal numbers would be slow
         if self.slip:
             self._own, shares = (
                 chances.edges * (1.0 - self.slip),
                 self.slip / (totals.sum(axis=0) + SETTINGS.leap_count),
             )
-            np.multiply((self._pooling @ edges)[self._pools], shares[self._sources, None], out=chances.edges)
+            np.multiply(self._by_outcome(edges), shares[self._sources, None], out=chances.edges)
             np.add(chances.edges, self._own, out=chances.edges)
         leaps = evidence.case_shares[:, None] * (SETTINGS.leap_count / self._proposal.n_states)
         self.passes.leaps = (units[evidence.case_actions] * leaps).astype(np.float32)
@@ -123,6 +125,28 @@ class Layout:
     def certainties(self) -> FloatArray:
         """Return the filter's mean belief in each state, at the steps where it is the true one."""
         return self._parts(self.counts)[2][1] / self.visits()
+
+    def _completed(self, edges: FloatArray) -> FloatArray:
+        """Where only some rewards are known, all steps tell where an action leads, and those tell what it earns."""
+        rewarded, shares = (
+            each[self._cases, None] for each in (self._evidence.case_rewarded, self._evidence.case_shares)
+        )
+        given = (edges + SETTINGS.stray_count * shares) / (self._by_ending(edges * rewarded) + SETTINGS.stray_count)
+        return (self._by_ending(edges) * np.where(rewarded, given, 1.0)).astype(np.float32)
+
+    @cached_property
+    def _by_outcome(self) -> Pooling:
+        return self._pooling(self._evidence.case_outcomes)
+
+    @cached_property
+    def _by_ending(self) -> Pooling:
+        return self._pooling(self._evidence.case_endings)
+
+    def _pooling(self, kinds: IntArray) -> Pooling:
+        """Return what sums each edge with those between the same states, under all cases of the same kind."""
+        pools, n = numbered(kinds[self._cases] * self.passes.width**2 + self._places)[1], len(self._places)
+        matrix = csr_array((np.ones(n, np.float32), (pools, np.arange(n))), shape=(n, n))
+        return lambda edges: (matrix @ edges)[pools]
 
     def _parts(self, flat: FloatArray) -> list[FloatArray]:
         first, second, _ = map(math.prod, self._shapes)

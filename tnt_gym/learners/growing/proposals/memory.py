@@ -16,6 +16,7 @@ from tnt_gym.learners.growing.proposals.evidence import Evidence, numbered
 from tnt_gym.learners.growing.proposals.fitting import Work
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.steps import START
+from tnt_gym.model.transitions import UNREWARDED
 
 Automaton = Callable[[], IntArray]
 """Returns its state after each step."""
@@ -82,7 +83,9 @@ class Puzzle:
         arrivals, arrived = numbered(labels * evidence.n_looks + evidence.looks)
         keys, events = numbered((labels[steps - 1] * n_cases + evidence.cases[steps]) * len(arrivals) + arrived[steps])
         states, cases = np.divmod(keys // len(arrivals), max(n_cases, 1))
-        self._rows = numbered(states * evidence.n_actions + evidence.case_actions[cases])[1]
+        self._rows = numbered(
+            2 * (states * evidence.n_actions + evidence.case_actions[cases]) + evidence.case_rewarded[cases]
+        )[1]
         self._counts, self._looks = np.bincount(events), arrivals[keys % len(arrivals)] % evidence.n_looks
         self._shares = self._counts / np.bincount(self._rows, self._counts)[self._rows]
         uncertain = self._shares[events] < 1.0
@@ -134,7 +137,8 @@ def _candidates(puzzle: Puzzle, pairs: list[list[int]]) -> Iterator[tuple[Automa
 
 def _between_rewards(evidence: Evidence) -> Iterator[Recall]:
     """A task that goes on after a reward often deals a new cue then. Yield its automata, if there are such rewards."""
-    unusual = (evidence.outcomes != np.bincount(evidence.outcomes).argmax()) & (evidence.actions >= 0)
+    rewarded = (evidence.outcomes < UNREWARDED) & (evidence.actions >= 0)
+    unusual = rewarded & (evidence.outcomes != np.bincount(evidence.outcomes, rewarded).argmax())
     if (unusual[:-1] & (evidence.actions[1:] >= 0)).any():
         yield Recall(evidence, unusual)
 

@@ -76,7 +76,7 @@ def _by_stream(back: IntArray) -> IntArray:
 
 def _reward_bounds(rewards: FloatArray) -> FloatArray:
     """Return bounds between classes of rewards: each value by itself if they are few, and otherwise a few ranges."""
-    values, counts = np.unique(rewards.astype(np.float64), return_counts=True)
+    values, counts = np.unique(rewards := rewards[~np.isnan(rewards)].astype(np.float64), return_counts=True)
     cuts = np.ones(max(len(values) - 1, 0), bool)
     if len(values) > SETTINGS.reward_classes:
         common, ranges = counts * SETTINGS.reward_classes > len(rewards), SETTINGS.reward_ranges

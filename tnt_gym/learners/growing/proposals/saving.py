@@ -15,7 +15,7 @@ from tnt_gym.learners.growing.proposals.search import Proposals
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.steps import SKIP, UNLINKED
-from tnt_gym.model.transitions import MAX_BOUNDS
+from tnt_gym.model.transitions import MAX_BOUNDS, UNREWARDED
 from tnt_gym.storage.archive import part_of, take
 
 _SEARCH = ("next_round", "last_round", "promising", "hidden", "vouched")
@@ -58,7 +58,7 @@ def _load_round(arrays: dict[str, Any], sampler: Sampler, promising: bool) -> Ro
         take(arrays, "reward_bounds", np.float64, (None,)),
         times,
         take(arrays, "actions", np.int64, times.shape, UNLINKED, n_actions - 1),
-        take(arrays, "outcomes", np.int64, times.shape, 0, 2 * MAX_BOUNDS + 2),
+        take(arrays, "outcomes", np.int64, times.shape, 0, UNREWARDED + 1),
         take(arrays, "looks", np.int64, times.shape, 0, n_looks - 1),
         np.array(take(arrays, "near", np.int32, (n_weighed, SETTINGS.near_looks), -1, n_looks - 1), order="C"),
         np.array(take(arrays, "fits", np.float32, (n_weighed, SETTINGS.near_looks + 1), 0, 1), order="C"),
