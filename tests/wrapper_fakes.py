@@ -33,7 +33,7 @@ class Clock(gym.Env):
     def _show(self):
         spoiled, self.spoil_next = self.spoil_next, False
         if spoiled:
-            return self.state * np.nan, {}
+            return self.state + np.inf, {}
         if not self.reuses_buffers:
             return self.state.copy(), {}
         self.info["log"].append(int(self.state[2]))

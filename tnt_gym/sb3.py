@@ -90,18 +90,18 @@ class VecTNT(BatchWrapper, VecEnvWrapper):
         else:
             last = estimates = self._advance(rows, codes, rewards)
         self._starting = False
-        reports = zip(infos, last.bmu.tolist(), last.confidence.tolist(), last.surprise.tolist(), seen, strict=True)
-        for info, bmu, confidence, surprise, observation in reports:
-            info["tnt"] = describe(bmu, confidence, surprise, observation)
+        columns = last.bmu.tolist(), last.confidence.tolist(), last.surprise.tolist(), seen, last.missing.tolist()
+        for info, bmu, confidence, surprise, observation, missing in zip(infos, *columns, strict=True):
+            info["tnt"] = describe(bmu, confidence, surprise, observation, missing)
         return estimates.outputs, rewards, dones, infos
 
     def _step_alone(
         self, observation: Any, code: int, reward: float, info: dict[str, Any]
     ) -> tuple[Any, dict[str, Any]]:
-        row = self._model.observations.encode(observation, self._row)
+        missing = self._model.observations.write(observation, row := self._row)
         bmu, confidence, surprise = self._tracker.step(row, code, self._learning, reward)
         self._starting, info, observation = False, snapshot(info), snapshot(observation)
-        info["tnt"] = describe(bmu, confidence, surprise, observation)
+        info["tnt"] = describe(bmu, confidence, surprise, observation, missing)
         return array([bmu]) if self._output == "bmu" else self._vector_outputs(), info
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:

@@ -248,7 +248,7 @@ def test_bad_input_is_named(trained, tmp_path):
         "max_nodes": lambda: BeliefPlanner(maze(), max_nodes=0),
         "total_timesteps": lambda: trained.learn(-1),
         "a reward must": lambda: BeliefPlanner(TransformReward(maze(), lambda _: np.nan)).learn(1),
-        "NaN": lambda: trained.predict(np.array([np.nan, 0])),
+        "infinite": lambda: trained.predict(np.array([np.inf, 0])),
         "shape": lambda: trained.predict(np.ones(3)),
         "episode_start": lambda: trained.predict(np.ones((2, 2)), episode_start=[True]),
         "this agent's predict": lambda: trained.predict(np.ones(2), foreign),

@@ -62,9 +62,9 @@ def test_one_row_of_a_table_is_read_by_position():
             assert_array_equal(codec.encode(labelled), codec.encode(plain))
 
 
-def test_a_gap_in_a_nullable_column_is_refused():
-    with pytest.raises(ValueError, match="observation"):
-        ObservationCodec(Discrete(5)).encode_many(pd.Series([1, None], dtype="Int64"))
+def test_a_gap_in_a_nullable_column_of_actions_is_refused():
+    with pytest.raises(ValueError, match="action"):
+        ActionCodec(Discrete(5)).encode_many(pd.Series([1, None], dtype="Int64"))
 
 
 def masked_values(hide):
@@ -87,23 +87,24 @@ def masked_values(hide):
 @pytest.mark.parametrize("case", range(len(masked_values(True))))
 def test_a_mask_is_refused_only_if_it_hides_something(case):
     (space, hidden, plain), (_, shown, _) = masked_values(True)[case], masked_values(False)[case]
-    for codec in (ObservationCodec(space), ActionCodec(space), Inputs(space)):
+    assert ObservationCodec(space).encode_and_count(deque([shown, hidden]))[1].astype(bool).tolist() == [False, True]
+    for codec in (ActionCodec(space), Inputs(space)):
         assert_array_equal(codec.encode(shown), codec.encode(plain))
         with pytest.raises(ValueError, match="masked"):
             codec.encode(hidden)
-    for codec in (ObservationCodec(space), ActionCodec(space)):
-        for batch in (list, deque):
-            assert_array_equal(codec.encode_many(batch([plain, shown])), codec.encode_many([plain, plain]))
-            with pytest.raises(ValueError, match="masked"):
-                codec.encode_many(batch([plain, hidden]))
+    for batch in (list, deque):
+        assert_array_equal(ActionCodec(space).encode_many(batch([shown])), ActionCodec(space).encode_many([plain]))
+        with pytest.raises(ValueError, match="masked"):
+            ActionCodec(space).encode_many(batch([plain, hidden]))
 
 
 @pytest.mark.parametrize("chunk", [16, 2**19])
-def test_a_masked_batch_is_refused(chunk, monkeypatch):
+def test_a_masked_batch_is_refused_unless_it_is_of_observations(chunk, monkeypatch):
     monkeypatch.setattr(observations, "_CHUNK", chunk)
     symbols, numbers = np.ma.array(SYMBOLS, mask=BACKWARDS == 0), np.ma.masked_equal(NUMBERS, NUMBERS[-1, 1])
     for space, batch in ((Discrete(5), symbols), (POINT, numbers), (PAIR, (OTHERS, symbols))):
-        for codec in (ObservationCodec(space), ActionCodec(space), Inputs(space)):
+        assert ObservationCodec(space).encode_and_count(batch)[1].tolist() == [0] * 39 + [1]
+        for codec in (ActionCodec(space), Inputs(space)):
             with pytest.raises(ValueError, match="masked"):
                 codec.encode_many(batch)
 

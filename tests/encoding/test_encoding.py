@@ -128,7 +128,7 @@ def test_a_row_is_never_the_callers_array():
 @pytest.mark.parametrize(
     ("space", "value", "cause"),
     [
-        (Box(0, 1, (2,)), np.array([0, np.nan]), "NaN"),
+        (Box(0, 1, (2,)), np.array([np.inf, np.nan]), "infinite"),
         (Box(0, 1, (2,)), np.array([0, -np.inf], np.float32), "infinite"),
         (Box(0, 1, (2,)), np.array([0, 1e101]), "beyond"),
         (Box(0, 1, (2,)), np.zeros(3), "shape"),
@@ -136,13 +136,13 @@ def test_a_row_is_never_the_callers_array():
         (Box(0, 1, (2,)), [0, [1, 2]], "shape"),
         (Box(0, 1, (2,)), np.array(["0", "1"]), "real numbers"),
         (Box(0, 1, (2,)), np.array([0, 1j]), "real numbers"),
-        (Box(0, 1, (20, 20)), np.full((20, 20), np.nan), "NaN"),
+        (Box(0, 1, (20, 20)), np.full((20, 20), np.inf), "infinite"),
         (Discrete(3), 3, "out of range"),
         (Discrete(3, start=1), 0, "out of range"),
         (Discrete(3), 10**400, "real numbers"),
         (Discrete(3, start=2**60 - 3), 2.0**60, "out of range"),
         (Discrete(3), 1.5, "out of range"),
-        (Discrete(3), np.nan, "out of range"),
+        (Discrete(3), np.inf, "out of range"),
         (Discrete(3), None, "real numbers"),
         (Discrete(3), np.array([1]), "shape"),
         (MultiBinary(2), [0, 2], "out of range"),
@@ -230,3 +230,9 @@ def test_a_continuous_action_gets_the_nearest_code(dimensions):
     points = np.array([codec.decode(code) for code in range(codec.n)])
     assert_array_equal(codec.encode_many(actions), ((actions[:, None] - points) ** 2).sum(axis=2).argmin(axis=1))
     assert codec.encode(np.full(dimensions, 1e9)) == codec.encode(space.high)
+
+
+@pytest.mark.parametrize(("space", "action"), [(Box(0, 1, (2,)), np.array([0, np.nan])), (Discrete(3), np.nan)])
+def test_an_action_cannot_be_missing(space, action):
+    with pytest.raises(ValueError, match=r"(?i)holds nan"):
+        ActionCodec(space).encode(action)

@@ -334,7 +334,7 @@ BAD_STEPS = [
     *(([0, 0], action, 0, "action") for action in (2, -4, 2**31, -(2**40))),
     *(
         (row, 0, 0, "no encoded observation")
-        for row in ([np.nan, 0], [np.inf, 0], [1e200, 0], [0, 3], [0, -1], [0, 0.5], [0, np.nan])
+        for row in ([np.inf, 0], [1e200, 0], [0, 3], [0, -1], [0, 0.5], [0, np.inf])
     ),
     *((row, 0, 0, "shape") for row in ([0], [0, 0, 0], [[0, 0]], 0)),
     *(([0, 0], 0, reward, "reward") for reward in (np.nan, -np.inf, 1e31)),

@@ -161,7 +161,7 @@ def test_the_inferred_spaces_make_a_model_that_takes_the_recording(episodes):
         ([1.0, 2.0], "array of numbers"),
         ([(1, 2, 3)], "array of numbers"),
         ([([1, 2], [0, 0], [True, False])], "must be its rewards"),
-        ([np.ma.masked_equal([1, 2], 2)], "mask"),
+        ([{"observations": [1, 2], "actions": np.ma.masked_equal([1, 2], 2)}], "mask"),
     ],
 )
 def test_from_episodes_names_a_fault(episodes, cause):

@@ -13,16 +13,24 @@ def log_likelihoods(pomdp, recording):
     numbers, symbols = seen if isinstance(seen, tuple) else (seen, seen)
     with np.errstate(divide="ignore"):
         if block := blocks.get("gaussian"):
-            noise = multivariate_normal(cov=block.covariance)
-            total += np.column_stack([np.atleast_1d(noise.logpdf(numbers - mean)) for mean in block.means])
+            total += np.array([_log_densities(block, row) for row in numbers])
         if block := blocks.get("symbols"):
-            right = np.reshape(symbols, (len(symbols), 1, -1)) == block.symbols
-            total += np.log(np.where(right, 1 - block.errors, block.errors / (block.sizes - 1))).sum(axis=2)
+            factors = np.reshape(symbols, (len(symbols), 1, -1))
+            chances = np.where(factors == block.symbols, 1 - block.errors, block.errors / (block.sizes - 1))
+            total += np.log(np.where(np.isnan(factors), 1, chances)).sum(axis=2)
         if block := blocks.get("categorical"):
             tables = np.array([matrix.toarray() for matrix in block.probabilities])
             arrivals = np.where(_starts(recording), -1, np.roll(recording.actions, 1))
-            total += np.log(tables[arrivals * (len(tables) > 1), :, symbols])
+            chances = tables[arrivals * (len(tables) > 1), :, np.nan_to_num(symbols).astype(int)]
+            total += np.log(np.where(np.isnan(symbols)[:, None], 1, chances))
     return total
+
+
+def _log_densities(block, row):
+    if not (seen := ~np.isnan(row)).any():
+        return np.zeros(len(block.means))
+    noise = multivariate_normal(cov=block.covariance[np.ix_(seen, seen)])
+    return np.atleast_1d(noise.logpdf((row - block.means)[:, seen]))
 
 
 def _starts(recording):

@@ -80,7 +80,7 @@ def test_one_env_alone_refuses_bad_input_and_teaches_nothing_across_it():
             venv.step(actions)
     venv.step(np.array([1]))
     venv.venv.envs[0].spoil_next = True
-    with pytest.raises(ValueError, match="NaN"):
+    with pytest.raises(ValueError, match="infinite"):
         venv.step(np.array([2]))
     venv.step(np.array([3]))
     venv.step(np.array([1]))

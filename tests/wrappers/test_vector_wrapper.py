@@ -90,7 +90,7 @@ def test_bad_input_teaches_nothing():
             envs.step(actions)
     envs.step([1, 1])
     envs.unwrapped.envs[1].spoil_next = True
-    with pytest.raises(ValueError, match="NaN"):
+    with pytest.raises(ValueError, match="infinite"):
         envs.step([1, 1])
     envs.step([1, 1])
     envs.step([1, 1])

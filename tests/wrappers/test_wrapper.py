@@ -22,7 +22,7 @@ def test_outputs_follow_the_env_and_every_transition_is_taught_once(output):
             assert shown in env.observation_space and shown_step(shown, output) == step
             assert (reward, terminated or truncated) == (1, step == 3)
             assert info["tnt"].pop("observation").tolist() == [0, episode, step, step]
-            assert info == {"tnt": {"bmu": step, "confidence": 1, "surprise": episode}}
+            assert info == {"tnt": {"bmu": step, "confidence": 1, "surprise": episode, "missing": 0}}
     env.model.assert_true_transitions(6)
 
 
@@ -81,7 +81,7 @@ def test_no_transition_is_taught_across_a_bad_observation(call):
     env = TNTObservationWrapper(Clock(length=9), Notebook())
     env.reset()
     env.unwrapped.spoil_next = True
-    with pytest.raises(ValueError, match="NaN"):
+    with pytest.raises(ValueError, match="infinite"):
         call(env)
     assert env.model.calls == 1
     env.step(1)

@@ -173,9 +173,9 @@ def test_unvisited_states_stay_finite_on_a_frozen_map(output, seen):
 def test_bad_recordings_leave_the_model_as_it_was(trained, tmp_path):
     before, (observations, actions, *_) = saved(trained.model, tmp_path), trained.unwrapped.walk(1000, 0)
     spoiled, wild = observations.copy(), actions.copy()
-    spoiled[-1], wild[-2] = np.nan, 4
+    spoiled[-1], wild[-2] = np.inf, 4
     for bad, cause in (
-        ((spoiled, actions), "NaN"),
+        ((spoiled, actions), "infinite"),
         ((observations[:, :1], actions), "shape"),
         ((observations, wild), "range"),
     ):

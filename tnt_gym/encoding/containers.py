@@ -38,19 +38,32 @@ def by_position(space: Space[Any], value: Any) -> Any:
 
 def unmasked(name: str, value: Any, ndim: int = 0) -> Any:
     """Return `value`, or raise `ValueError` if it masks anything, itself or within `ndim` levels of sequences."""
-    if type(value) in PLAIN or (type(value) in (list, tuple) and PLAIN.issuperset(map(type, value))):
+    if _hides(value, ndim):
+        raise ValueError(f"{name} holds a masked value. Only observations may be missing: fill it or cut it out")
+    return value
+
+
+def nan_where_masked(value: Any, ndim: int = 0) -> Any:
+    """Return `value` with NaN for whatever it masks, itself or within `ndim` levels of sequences."""
+    if not _hides(value, ndim):
         return value
+    if not isinstance(value, MaskedArray):
+        return [nan_where_masked(item, ndim - 1) for item in value]
+    return np.where(value.mask, np.nan, value.data) if value.dtype.kind in "biuf" else value.data
+
+
+def _hides(value: Any, ndim: int) -> bool:
+    if type(value) in PLAIN or (type(value) in (list, tuple) and PLAIN.issuperset(map(type, value))):
+        return False
     level = [value]
     for _ in range(ndim + 1):
         if not (kinds := set(map(type, level)) - PLAIN):
             break
         if any(issubclass(kind, MaskedArray) for kind in kinds) and any(map(_masks, level)):
-            raise ValueError(
-                f"{name} holds a masked value. Missing values are not supported: fill them or cut them out"
-            )
+            return True
         nested = {kind for kind in kinds if issubclass(kind, Sequence)}
         level = list(chain.from_iterable(item for item in level if type(item) in nested))
-    return value
+    return False
 
 
 def _masks(value: Any) -> bool:

@@ -11,7 +11,7 @@ from gymnasium import Space, spaces
 from numpy import empty, ndarray
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.encoding.containers import PLAIN, unmasked
+from tnt_gym.encoding.containers import PLAIN, nan_where_masked
 from tnt_gym.encoding.parts import NUMBERS, ONE_HOT, SYMBOLS, Part, Structure
 from tnt_gym.encoding.reduction import Cosines, checking_transform, reducer
 from tnt_gym.encoding.writing import number_writer
@@ -33,10 +33,12 @@ class ObservationCodec:
     A `Box` gives numbers, reduced by a fixed linear map when there are more than 128 in all. `Discrete`,
     `MultiDiscrete` and `MultiBinary` give symbols; parts that do not fit in `max_factors` give one-hot numbers.
     Parts with neither, such as text, are left out. A *spread* row has a probability for each symbol in its place.
+
+    A value that is NaN or masked is *missing*, and is NaN in the row. Before a reduction it is interpolated.
     """
 
     def __init__(self, space: Space[Any], max_factors: int = MAX_FACTORS) -> None:
-        self.space, self._structure = space, Structure(space, "observation")
+        self.space, self._structure = space, Structure(space, "observation", may_lack=True)
         parts = [part for part in self._structure.parts if part.size]
         if not parts:
             raise ValueError(f"the observation space {space} holds no numbers or symbols")
@@ -70,41 +72,52 @@ class ObservationCodec:
 
     def encode(self, observation: Any, row: FloatArray | None = None) -> FloatArray:
         """Return a row (width,), or raise `ValueError`. It is a new array unless `row` is given to be filled."""
-        width = self.width
         if row is None:
-            row = empty(width)
+            row = empty(self.width)
+        self.write(observation, row)
+        return row
+
+    def write(self, observation: Any, row: FloatArray) -> int:
+        """Encode an observation into `row`, and return how many of its values are missing."""
+        width = self.width
         plain = self._is_vector and type(observation) is ndarray and observation.shape == self._vector_shape
         if plain and number_writer(observation.dtype)(observation, width, row, 0, width):
-            return row
+            return 0
         values, coders = self._structure.split(observation), self._not_lone
         try:
             for position, lowest, count, column in self._lone:
                 if (kind := type(value := values[position])) is not int:
-                    value = index(value if kind in PLAIN else unmasked(self._structure.parts[position].name, value))
+                    value = index(value if kind in PLAIN else nan_where_masked(value))
                 row[column] = symbol = value - lowest
                 if not 0 <= symbol < count:
                     coders = self._firsts  # which name the fault
         except (TypeError, OverflowError):
             coders = self._firsts
+        missing: Any = 0
         for coder, first in coders:
-            coder.write(values, (), row, first, width)
-        return row
+            missing += coder.write(values, (), row, first, width)
+        return missing if type(missing) is int else int(missing[0])
 
     def encode_many(self, observations: Any) -> FloatArray:
         """Return rows (count, width), given an array, a sequence of observations, or Gymnasium's batch of them."""
+        return self.encode_and_count(observations)[0]
+
+    def encode_and_count(self, observations: Any) -> tuple[FloatArray, IntArray]:
+        """Return what `encode_many` does, and how many values each observation lacks."""
         if self._is_vector and type(observations) is ndarray and observations.ndim:
             rows = empty((len(observations), self.width))
-            self._parts[0].write(observations, (len(rows),), NUMBERS, rows.ravel(), 0, self.width)
-            return rows
+            missing = self._parts[0].write(observations, (len(rows),), NUMBERS, rows.ravel(), 0, self.width)
+            return rows, np.zeros(len(rows), np.int64) if type(missing) is int else missing
         columns, count = self._structure.split_many(observations)
-        rows = np.empty((count, self.width))
+        rows, missing = np.empty((count, self.width)), np.zeros(count, np.int64)
         length = max(1, _CHUNK // self._size)
         for start in range(0, count, length):
             chunk = rows[start : start + length]
             values = [_cut(column, start, length) for column in columns] if count > length else columns
             for coder, first in self._firsts:
-                coder.write(values, (len(chunk),), chunk.ravel(), first, self.width)
-        return rows
+                if type(lacking := coder.write(values, (len(chunk),), chunk.ravel(), first, self.width)) is not int:
+                    missing[start : start + length] += lacking
+        return rows, missing
 
     def encode_one_or_many(self, observation: Any) -> tuple[FloatArray, bool]:
         """Return the rows of one observation or of a batch, and whether it was a batch."""
@@ -163,7 +176,7 @@ class _Numbers:
         if isinstance(self._reducer, Cosines) and not parts[0].symbolic:
             self._image = parts[0], self._reducer.tables
 
-    def write(self, values: Sequence[Any], lead: tuple[int, ...], rows: FloatArray, first: int, width: int) -> None:
+    def write(self, values: Sequence[Any], lead: tuple[int, ...], rows: FloatArray, first: int, width: int) -> Any:
         """As `Part.write`, given the values of all parts."""
         if self._image:
             part, (down, across, strip) = self._image
@@ -171,15 +184,19 @@ class _Numbers:
             if type(pixels) is not ndarray or pixels.shape != lead + part.shape:
                 pixels = part.array(pixels, lead)
             if checking_transform(pixels.dtype)(pixels.ravel(), down, across, strip, rows, first, width):
-                return
+                return 0
+        missing = 0
         if self._reducer is None:
             for part, offset, form in self._places:
-                part.write(values[part.position], lead, form, rows, first + offset, width)
-            return
+                missing += part.write(values[part.position], lead, form, rows, first + offset, width)
+            return missing
         flat = empty(len(rows) // width * self.size)
         for part, offset, form in self._places:
-            part.write(values[part.position], lead, form, flat, offset, self.size)
+            missing += part.write(values[part.position], lead, form, flat, offset, self.size)
+        if type(missing) is not int:
+            self._reducer.interpolate(flat)
         self._reducer.reduce(flat, rows, first, width)
+        return missing
 
     def decode(self, rows: FloatArray) -> dict[Part, FloatArray]:
         flat = self._reducer.expand(rows) if self._reducer else rows
@@ -202,13 +219,18 @@ class _Symbols:
         self.sizes = [size for digits in self._digits for size in digits]
         self.width = len(self.sizes)
 
-    def write(self, values: Sequence[Any], lead: tuple[int, ...], rows: FloatArray, first: int, width: int) -> None:
+    def write(self, values: Sequence[Any], lead: tuple[int, ...], rows: FloatArray, first: int, width: int) -> Any:
         """As `Part.write`, given the values of all parts."""
         value = values[self.part.position]
         if self.width == self.part.size:
-            self.part.write(value, lead, SYMBOLS, rows, first, width)
-        else:
-            rows.reshape(-1, width)[:, first : first + self.width] = self._split(self.part.symbols(value, lead))
+            return self.part.write(value, lead, SYMBOLS, rows, first, width)
+        value, own = self.part.array(value, lead), rows.reshape(-1, width)[:, first : first + self.width]
+        own[:] = self._split(self.part.symbols(value, lead))
+        if value.dtype.kind != "f":
+            return 0
+        unseen = self.part.unseen(value)
+        own[unseen.repeat(list(map(len, self._digits)), axis=1)] = np.nan
+        return unseen.sum(axis=1)
 
     def decode(self, rows: FloatArray) -> dict[Part, FloatArray]:
         if isinstance(self.part.space, spaces.MultiBinary):

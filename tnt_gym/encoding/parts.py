@@ -10,8 +10,8 @@ import numpy as np
 from gymnasium import Space, spaces
 from numpy import ndarray
 
-from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.encoding.containers import PLAIN, by_position, is_table, unlabelled, unmasked
+from tnt_gym.arrays import BoolArray, FloatArray, IntArray
+from tnt_gym.encoding.containers import PLAIN, by_position, is_table, nan_where_masked, unlabelled, unmasked
 from tnt_gym.encoding.writing import MAX_MAGNITUDE, number_writer, symbol_writer
 
 NUMBERS, SYMBOLS, ONE_HOT = range(3)
@@ -24,11 +24,12 @@ _RAGGED = (spaces.Sequence, spaces.Graph, spaces.OneOf)
 class Part:
     """A `Box` or a space of symbols, and where it lies in the whole.
 
-    Its methods take `lead`, the shape of the batch: `()` for one value, `(count,)` for many.
+    Its methods take `lead`, the shape of the batch: `()` for one value, `(count,)` for many. If it `may_lack`
+    values, NaN and masked ones are missing, and are written as NaN. Otherwise they are refused.
     """
 
-    def __init__(self, space: Any, name: str, position: int) -> None:
-        self.space, self.name, self.position = space, name, position
+    def __init__(self, space: Any, name: str, position: int, may_lack: bool = False) -> None:
+        self.space, self.name, self.position, self.may_lack = space, name, position, may_lack
         self.symbolic = isinstance(space, _SYMBOLIC)
         self.shape: tuple[int, ...] = space.shape
         self.size = prod(self.shape)
@@ -53,8 +54,11 @@ class Part:
     def _table(self) -> IntArray:
         return np.stack((self.low, self.counts))
 
-    def write(self, value: Any, lead: tuple[int, ...], form: int, rows: FloatArray, first: int, width: int) -> None:
-        """Check the value, and write it in this `form` into flat `rows`, as the module `writing` describes."""
+    def write(self, value: Any, lead: tuple[int, ...], form: int, rows: FloatArray, first: int, width: int) -> Any:
+        """Check the value, and write it in this `form` into flat `rows`, as the module `writing` describes.
+
+        Return how many values each row lacks, or 0 if none does.
+        """
         if type(value) is not ndarray or value.shape != lead + self.shape:
             value = self.array(value, lead)
         flat = value if value.ndim == 1 else value.ravel()
@@ -62,14 +66,25 @@ class Part:
             if not number_writer(flat.dtype)(flat, self.size, rows, first, width):
                 flat = self._numbers(value, lead).ravel()
                 number_writer(flat.dtype)(flat, self.size, rows, first, width)
+                return self.unseen(flat).sum(axis=1)
         elif not symbol_writer(flat.dtype)(flat, self._table, form == ONE_HOT, rows, first, width):
             flat = (self.symbols(value, lead) + self.low).ravel()
             symbol_writer(flat.dtype)(flat, self._table, form == ONE_HOT, rows, first, width)
+            unseen = self.unseen(value)
+            blank = unseen.repeat(self.counts, axis=1) if form == ONE_HOT else unseen
+            rows.reshape(-1, width)[:, first : first + blank.shape[1]][blank] = np.nan
+            return unseen.sum(axis=1)
+        return 0
+
+    def unseen(self, array: Any) -> BoolArray:
+        """Flag the missing values of an array, as (count, size)."""
+        return np.isnan(array).reshape(-1, self.size)
 
     def array(self, value: Any, lead: tuple[int, ...]) -> Any:
         """Return the value as an array (*lead, *shape) of real numbers, not copied if it is one."""
         if type(value) not in PLAIN:
-            value = unmasked(self.name, unlabelled(value), len(lead + self.shape))
+            value, ndim = unlabelled(value), len(lead + self.shape)
+            value = nan_where_masked(value, ndim) if self.may_lack else unmasked(self.name, value, ndim)
         try:
             array = np.asarray(value)
         except ValueError as error:
@@ -83,14 +98,17 @@ class Part:
     def _numbers(self, value: Any, lead: tuple[int, ...]) -> FloatArray:
         """Convert, or name the fault. The bounds of a `Box` are not enforced: many envs overstep them."""
         array = self.array(value, lead)
-        if array.dtype.kind == "f" and not float(np.abs(array).max(initial=0)) <= MAX_MAGNITUDE:
-            fault = "NaN" if np.isnan(array).any() else f"an infinite value, or one beyond ±{MAX_MAGNITUDE:g}"
-            raise ValueError(f"{self.name} holds {fault}")
+        if array.dtype.kind == "f" and float(np.fmax.reduce(np.abs(array), axis=None, initial=0)) > MAX_MAGNITUDE:
+            raise ValueError(f"{self.name} holds an infinite value, or one beyond ±{MAX_MAGNITUDE:g}")
+        if not self.may_lack and np.isnan(array).any():
+            raise ValueError(f"{self.name} holds NaN")
         return array.astype(np.float64)
 
     def symbols(self, value: Any, lead: tuple[int, ...]) -> IntArray:
-        """Return each factor's symbol (*lead, size), counted from 0, or name the fault."""
+        """Return each factor's symbol (*lead, size), counted from 0, or name the fault. A missing one is 0."""
         array = self.array(value, lead).reshape(*lead, self.size)
+        if self.may_lack and array.dtype.kind == "f":
+            array = np.where(np.isnan(array), self.low, array)
         valid = (array >= self.low) & (array <= self.low + (self.counts - 1))
         if array.dtype.kind == "f":
             valid &= array == np.floor(array)
@@ -106,7 +124,7 @@ class Part:
 class Structure:
     """The parts of a space, in the order of `gymnasium.spaces.flatten`."""
 
-    def __init__(self, space: Space[Any], name: str) -> None:
+    def __init__(self, space: Space[Any], name: str, may_lack: bool = False) -> None:
         self.space, self.name = space, name
         self.nested = isinstance(space, spaces.Dict | spaces.Tuple)
         self.parts: list[Part] = []
@@ -119,7 +137,7 @@ class Structure:
                 kind = type(leaf).__name__
                 raise ValueError(f"{label} is a {kind} space, which has no fixed shape: pad it or drop it")
             if isinstance(leaf, (spaces.Box, *_SYMBOLIC)):
-                self.parts.append(Part(leaf, label, len(self.parts)))
+                self.parts.append(Part(leaf, label, len(self.parts), may_lack))
                 self._paths.append(path)
             else:
                 self.others[label] = leaf

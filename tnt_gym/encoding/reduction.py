@@ -32,6 +32,13 @@ class Segments:
         self._ramp = np.concatenate([np.linspace(-1, 1, length) for length in self._lengths])
         self._ramp_norms = np.add.reduceat(self._ramp**2, edges[:-1])
 
+    def interpolate(self, values: FloatArray) -> None:
+        """Fill in the missing values of each run that has others."""
+        for row in values.reshape(-1, len(self._ramp)):
+            blank = np.logical_and.reduceat(np.isnan(row), np.cumsum(self._lengths) - self._lengths)
+            _interpolate(row)
+            row[blank.repeat(self._lengths)] = np.nan
+
     def reduce(self, values: FloatArray, rows: FloatArray, first: int, width: int) -> None:
         _compiled_segments()(values, self._ramp, self._lengths, rows, first, width)
 
@@ -75,6 +82,13 @@ class Cosines:
         self.width = before * down * across * after
         self.tables = self._down, self._across, np.zeros(columns * after)
         """For `checking_transform`. The last is working memory, which threads can share as the kernel keeps the GIL."""
+
+    def interpolate(self, values: FloatArray) -> None:
+        """Fill in the missing pixels of each channel that has others, along its rows."""
+        _, rows, columns, after = self._layout
+        for frame in values.reshape(-1, rows * columns, after):
+            for channel in frame.T:
+                _interpolate(channel)
 
     def reduce(self, values: FloatArray, rows: FloatArray, first: int, width: int) -> None:
         _compiled_transform()(values, *self.tables, rows, first, width)
@@ -134,6 +148,12 @@ def reducer(shape: tuple[int, ...], width: int) -> Segments | Cosines:
         if 5 <= min(sides) <= max(sides) <= _MAX_SIDE and 4 * before * after <= min(width, IMAGE_NUMBERS):
             return Cosines((before, sides[0], sides[1], after), width)
     return Segments(prod(shape), width)
+
+
+def _interpolate(values: FloatArray) -> None:
+    unseen = np.isnan(values)
+    if 0 < np.count_nonzero(unseen) < len(values):
+        values[unseen] = np.interp(np.flatnonzero(unseen), np.flatnonzero(~unseen), values[~unseen])
 
 
 def _cosines(count: int, length: int) -> FloatArray:

@@ -88,6 +88,7 @@ def _scan(net: Network, scratch: Scratch, precision: float, margin: float) -> tu
     """List the states that the leading axes do not rule out, with exact nlls where they count. Return as above."""
     nlls, n_axes = scratch.nlls[: net.n_slots], net.emissions.gaussian.n_axes
     scratch.effort += net.n_slots * (min(n_axes, LEADING_AXES) + len(scratch.point.symbols) + 8) / 128
+    scratch.effort += net.n_slots * scratch.point.irregular / 2
     bound_all(net.emissions, scratch.point, precision, nlls)
     nearest = _lowest(nlls)
     if not len(nlls) or nlls[nearest] >= 0.5 * IMPOSSIBLE:
@@ -115,7 +116,7 @@ def find_near(net: Network, scratch: Scratch, precision: float, margin: float) -
     Their nlls go to `scratch.nlls`, by slot. Return how many they are, and the nearest (-1 if no state can emit it).
     """
     nlls, n_listed, nearest = scratch.nlls, 0, -1
-    if net.grid.in_use and precision >= 1.0 and margin < IMPOSSIBLE:
+    if net.grid.in_use and precision >= 1.0 and margin < IMPOSSIBLE and not scratch.point.irregular:
         n_listed, nearest = _read_grid(net, scratch, precision)
     if nearest < 0 or nlls[nearest] >= 0.6 * REACH:
         n_listed, nearest = _scan(net, scratch, precision, margin)

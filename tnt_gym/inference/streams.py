@@ -12,7 +12,7 @@ from tnt_gym.inference.network import SHARE, Network, Scratch, scratch_for
 from tnt_gym.inference.step import doubt_after, filter_step, predictive_nll, prune
 from tnt_gym.model.emissions.gaussian import residual
 from tnt_gym.model.emissions.symbols import IMPOSSIBLE
-from tnt_gym.model.emissions.tables import shared_nll, to_point
+from tnt_gym.model.emissions.tables import irregular_nll, shared_nll, to_point
 from tnt_gym.model.steps import START, UNLINKED
 
 WIDTH = 128
@@ -85,7 +85,7 @@ def conclude(streams: Streams, stream: int, row: FloatArray, possible: bool) -> 
     state.surprise = np.inf if net.exact else 0.0  # a counted model rules nothing out unless it is empty
     if possible:
         state.surprise = predictive_nll(net, scratch)
-        state.surprise += shared_nll(net.emissions, row, state.precision) if streams.scored else 0.0
+        state.surprise += shared_nll(net.emissions, row, scratch.point, state.precision) if streams.scored else 0.0
     state.doubt = doubt_after(net, scratch, state.doubt) if state.size and not net.exact else 0.0
     state.size = prune(net, scratch, belief)
     state.bmu, state.confidence = likeliest_id(net, belief[: state.size])
@@ -118,7 +118,11 @@ def _follow_noise(net: Network, scratch: Scratch, state: Any, belief: Any) -> No
     """Update a stream's own estimate of the noise, and use it once it differs from the model's by 4 standard errors."""
     table, squares = net.emissions.gaussian, 0.0
     for n in range(len(belief)):
-        squares += belief[n].weight * residual(table, np.uint64(belief[n].slot), scratch.point.coordinates)
+        if scratch.point.irregular:
+            irregular_nll(net.emissions, belief[n].slot, scratch.point, state.precision, 0.0)
+            squares += belief[n].weight * scratch.point.squares
+        else:
+            squares += belief[n].weight * residual(table, np.uint64(belief[n].slot), scratch.point.coordinates)
     state.n_residuals = min(state.n_residuals + 1.0, MEMORY)
     state.variance += (min(squares / table.n_axes, 25.0 / state.precision) - state.variance) / state.n_residuals
     variance = max(state.variance, 0.1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn, Self, SupportsFloat, TypeVar
+from typing import TYPE_CHECKING, Any, Self, SupportsFloat, TypeVar
 
 import numpy as np
 from gymnasium import Space
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 MAX_NODES = 2**16
 MAX_DRAWN_SIZE = 2048
 """Larger observations, such as images, are laid out by their transitions alone."""
+NO_GAPS = "an observation holds NaN or a masked value, and a {} cannot do without one: fill it, or use a GrowingTNT"
 _Result = TypeVar("_Result")
 _FLOAT, _INTEGER = np.dtype(np.float64), np.dtype(np.int64)
 
@@ -44,6 +45,7 @@ class Tracker(ABC):
         self.row = np.zeros(model.observations.width)
         self._shapes = (n_streams, len(self.row)), (n_streams,)
         self._no_outcomes = np.zeros(n_streams), np.zeros(n_streams, bool)
+        self._takes_gaps = False
 
     @abstractmethod
     def step(
@@ -89,12 +91,21 @@ class Tracker(ABC):
             raise ValueError(
                 f"rewards and endings must have shape {actions.shape}, not {rewards.shape}, {terminated.shape}"
             )
-        model = self._model
-        if (bad := first_invalid()(rows, model.observations.symbol_sizes, actions, model.actions.n, rewards)) >= 0:
-            self._refuse(rows[bad], actions[bad], rewards[bad])
+        sizes, n_actions = self._model.observations.symbol_sizes, self._model.actions.n
+        while (bad := first_invalid()(rows, sizes, actions, n_actions, rewards, self._takes_gaps)) >= 0:
+            self._admit(rows[bad], actions[bad], rewards[bad])
         return rows, actions, rewards if known else rewards + np.nan, terminated
 
-    def _refuse(self, row: FloatArray, action: int, reward: Any) -> NoReturn:
+    def _expect_gaps(self) -> None:
+        """Get ready for missing values, or raise `ValueError`."""
+        raise ValueError(NO_GAPS.format(type(self._model).__name__))
+
+    def _admit(self, row: FloatArray, action: int, reward: Any) -> None:
+        """Name the fault of a step that was not valid, unless that was only the first missing value."""
+        if not self._takes_gaps and np.isnan(row).any():
+            self._expect_gaps()
+            self._takes_gaps = True
+            return
         if not UNLINKED <= action < self._model.actions.n:
             raise ValueError(f"the encoded action {action} is out of range: there are {self._model.actions.n}")
         if action >= 0 and not abs(reward) <= MAX_REWARD:

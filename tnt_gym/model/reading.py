@@ -7,8 +7,9 @@ from gymnasium import Space, spaces
 
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
 from tnt_gym.encoding.actions import ActionCodec
-from tnt_gym.encoding.containers import unlabelled, unmasked
+from tnt_gym.encoding.containers import nan_where_masked, unlabelled, unmasked
 from tnt_gym.encoding.observations import ObservationCodec
+from tnt_gym.model.emissions.tables import IRREGULAR
 from tnt_gym.model.recording import Recording
 from tnt_gym.model.steps import MAX_REWARD, START, Steps
 
@@ -36,7 +37,10 @@ def checked_rewards(rewards: Any) -> FloatArray:
 
 
 def _rows(codec: ObservationCodec, observations: Any) -> FloatArray:
-    return codec.encode_many(_flat_as_column(codec.space, observations))
+    rows, missing = codec.encode_and_count(_flat_as_column(codec.space, observations))
+    if missing.any():
+        IRREGULAR.link()
+    return rows
 
 
 def _flat_as_column(space: Space[Any], values: Any) -> Any:
@@ -45,7 +49,7 @@ def _flat_as_column(space: Space[Any], values: Any) -> Any:
         return values
     values = unlabelled(values)
     if isinstance(values, list | tuple) and values and np.ndim(values[0]) == 0:
-        values = np.asarray(unmasked("a series", values, 1))
+        values = np.asarray(nan_where_masked(values, 1))
     return values[:, None] if getattr(values, "ndim", 0) == 1 else values
 
 

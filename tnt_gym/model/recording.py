@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tnt_gym.arrays import BoolArray, IntArray
 from tnt_gym.encoding.actions import MAX_CODES
-from tnt_gym.encoding.containers import unlabelled, unmasked
+from tnt_gym.encoding.containers import nan_where_masked, unlabelled, unmasked
 
 _PER_ACTION = ("actions", "rewards", "terminated")
 
@@ -93,7 +93,8 @@ def _columns(episode: Any, name: str) -> dict[str, NDArray[Any]]:
 
 def _numbers(name: str, values: Any) -> NDArray[Any]:
     try:
-        array = np.asarray(unmasked(name, unlabelled(values), 4))
+        values = unlabelled(values)
+        array = np.asarray(nan_where_masked(values, 4) if "observations" in name else unmasked(name, values, 4))
     except ValueError as error:
         raise ValueError(f"{name} do not form an array: {error}") from error
     if array.dtype.kind not in "biuf" or not array.ndim:

@@ -101,9 +101,9 @@ class MapWrapper:
         check_agent(self._model, self._output != "prototype", type(self).__name__)
 
 
-def describe(bmu: Any, confidence: Any, surprise: Any, observation: Any) -> dict[str, Any]:
+def describe(bmu: Any, confidence: Any, surprise: Any, observation: Any, missing: Any) -> dict[str, Any]:
     """Return `info["tnt"]`."""
-    return {"bmu": bmu, "confidence": confidence, "surprise": surprise, "observation": observation}
+    return {"bmu": bmu, "confidence": confidence, "surprise": surprise, "observation": observation, "missing": missing}
 
 
 def _as_learner(model: Any, observation_space: Space[Any], action_space: Space[Any], seed: int) -> Learner:

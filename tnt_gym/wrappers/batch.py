@@ -19,6 +19,7 @@ class Estimates(NamedTuple):
     bmu: IntArray
     confidence: FloatArray
     surprise: FloatArray
+    missing: IntArray
 
 
 class BatchWrapper(MapWrapper):
@@ -29,6 +30,8 @@ class BatchWrapper(MapWrapper):
     """Where the next observation follows from no known action: at first, after an episode's end, or after an error."""
     _rows: FloatArray | None = None
     """The latest observations."""
+    _missing: IntArray
+    """How many values each of those that were last encoded lacks."""
 
     def _interrupt(self) -> BoolArray | bool:
         """Return `_starting` and set it everywhere, so that a call that fails leaves no false transition behind."""
@@ -44,14 +47,15 @@ class BatchWrapper(MapWrapper):
         return codes
 
     def _encode(self, observations: Any) -> FloatArray:
-        rows = self._model.observations.encode_many(observations)
+        rows, self._missing = self._model.observations.encode_and_count(observations)
         self._check_count(rows, "observations")
         return rows
 
     def _advance(self, rows: FloatArray, codes: IntArray, rewards: Any = None, terminated: Any = None) -> Estimates:
         bmu, confidence, surprise = self._tracker.step_all(rows, codes, self._learning, rewards, terminated)
         self._rows = rows
-        return Estimates(bmu.copy() if self._output == "bmu" else self._vector_outputs(), bmu, confidence, surprise)
+        outputs = bmu.copy() if self._output == "bmu" else self._vector_outputs()
+        return Estimates(outputs, bmu, confidence, surprise, self._missing)
 
     def _advance_through_resets(
         self, rows: FloatArray, codes: IntArray, rewards: Any, terminated: Any, ended: BoolArray, finals: dict[int, Any]
@@ -61,11 +65,11 @@ class BatchWrapper(MapWrapper):
         `finals` maps an env to the last observation of its episode, where that is known. Return the estimates before
         and after the resets.
         """
-        last_rows, known = rows.copy(), list(finals)
-        last_rows[known] = self._model.observations.encode_many(list(finals.values()))
+        last_rows, missing, known = rows.copy(), self._missing.copy(), list(finals)
+        last_rows[known], missing[known] = self._model.observations.encode_and_count(list(finals.values()))
         last_codes = np.where(ended, SKIP, codes)
         last_codes[known] = codes[known]
-        last = self._advance(last_rows, last_codes, rewards, terminated)
+        last = self._advance(last_rows, last_codes, rewards, terminated)._replace(missing=missing)
         return last, self._advance(rows, np.where(ended, START, SKIP))
 
     def _check_count(self, batch: Any, name: str) -> None:

@@ -24,7 +24,7 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
     """Replace an env's observations by the hidden state that a map, learned as the env runs, finds behind them.
 
     A reset clears the belief, never the map. `info["tnt"]` holds `bmu` (the best matching unit), `confidence` (its
-    share of the belief), `surprise` and the env's own `observation`.
+    share of the belief), `surprise`, the env's own `observation`, and how many of its values are `missing`.
 
     Args:
         env: Any Gymnasium env.
@@ -104,10 +104,11 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
         self._check_agent()
         self._starting[0] = True
         observation, info = self.env.reset(seed=seed, options=options)
-        bmu, confidence, surprise = self._tracker.step(self._observations.encode(observation), START, self._learning)
+        missing = self._observations.write(observation, self._row)
+        bmu, confidence, surprise = self._tracker.step(self._row, START, self._learning)
         self._starting[0] = False
         observation, info = snapshot(observation), snapshot(info)
-        info["tnt"] = describe(bmu, confidence, surprise, observation)
+        info["tnt"] = describe(bmu, confidence, surprise, observation, missing)
         return self._show(bmu, observation, info), info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
@@ -125,13 +126,13 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
             code = START
         starting[0] = True
         observation, reward, terminated, truncated, info = self.env.step(action)
-        row = self._observations.encode(observation, self._row)
+        missing = self._observations.write(observation, row := self._row)
         bmu, confidence, surprise = self._tracker.step(row, code, self._learning, reward, terminated)
         starting[0] = terminated or truncated
 
         if self.env is not self._trusted:
             observation, info = snapshot(observation), snapshot(info) if info else {}
-        info["tnt"] = describe(bmu, confidence, surprise, observation)
+        info["tnt"] = describe(bmu, confidence, surprise, observation, missing)
         return bmu if self._only_bmu else self._show(bmu, observation, info), reward, terminated, truncated, info
 
     def _show(self, bmu: int, observation: Any, info: dict[str, Any]) -> Any:

@@ -13,7 +13,7 @@ from tnt_gym.wrappers.base import ModelOrPath, Output, describe
 from tnt_gym.wrappers.batch import BatchWrapper, Estimates, unbatch
 from tnt_gym.wrappers.snapshots import snapshot
 
-_MASKS = tuple(f"_{name}" for name in describe(0, 0.0, 0.0, None))
+_MASKS = tuple(f"_{name}" for name in describe(0, 0.0, 0.0, None, 0))
 
 
 class TNTVectorObservationWrapper(BatchWrapper, VectorWrapper):
@@ -56,7 +56,8 @@ class TNTVectorObservationWrapper(BatchWrapper, VectorWrapper):
         rows = self._encode(observations)
         restarted = self._everyone.copy()
         if chosen is not None:  # some envs ignore the mask and reset every copy
-            restarted = np.asarray(chosen, bool) | (rows != self._rows).any(axis=1)
+            same = self._rows is not None and np.isclose(rows, self._rows, 0.0, 0.0, equal_nan=True).all(axis=1)
+            restarted = np.asarray(chosen, bool) | np.logical_not(same)
         estimates = self._advance(rows, np.where(restarted, START, SKIP))
         self._starting = starting & ~restarted
         return estimates.outputs, snapshot(info) | self._report(estimates, observations, restarted)
@@ -78,9 +79,9 @@ class TNTVectorObservationWrapper(BatchWrapper, VectorWrapper):
 
     def _report(self, estimates: Estimates, observations: Any, mask: BoolArray) -> dict[str, Any]:
         """Return the entries of an info, each beside its mask as Gymnasium has them."""
-        _, bmu, confidence, surprise = estimates
+        _, bmu, confidence, surprise, missing = estimates
         observation = _as_info(self._inner_space, snapshot(observations))
-        report = describe(bmu, confidence, surprise, observation) | dict.fromkeys(_MASKS, mask)
+        report = describe(bmu, confidence, surprise, observation, missing) | dict.fromkeys(_MASKS, mask)
         return {"tnt": report, "_tnt": mask}
 
     def _report_finals(self, info: dict[str, Any], last: Estimates, finals: dict[int, Any], ended: BoolArray) -> None:

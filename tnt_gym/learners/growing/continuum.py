@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, diags_array
 from scipy.spatial import KDTree
 
 from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.learners.growing.noise.filling import filled
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions.gaussian import whitened
@@ -60,7 +61,7 @@ def _recent_steps(sampler: Sampler) -> tuple[IntArray, IntArray, FloatArray, Flo
     backs = replay.steps["back"][times & mask]
     linked = (backs > 0) & (times - backs >= first)
     earlier, later = (times - backs)[linked] & mask, times[linked] & mask
-    points = _in_residuals(sampler, replay.rows[: replay.now])
+    points = _in_residuals(sampler, filled(sampler, replay.rows[: replay.now], replay.steps["slot"][: replay.now]))
     before, after = points.take(earlier, axis=0), points.take(later, axis=0)
     lengths = np.abs(after - before) @ np.ones(points.shape[1])
     tame = lengths <= 100.0 + 10.0 * np.quantile(np.append(lengths, 0.0), 0.99)

@@ -6,11 +6,12 @@ from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import FloatArray, int64
 from tnt_gym.learners.growing.replay import label_after, label_before, row_at, step_at
-from tnt_gym.learners.growing.sampler import Sampler
+from tnt_gym.learners.growing.sampler import Sampler, count_numbers
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions import frequencies
 from tnt_gym.model.emissions.gaussian import centre_of, place, whiten
 from tnt_gym.model.emissions.symbols import IMPOSSIBLE, whole_symbol
+from tnt_gym.model.emissions.tables import lacks_values
 from tnt_gym.model.steps import START
 from tnt_gym.model.transitions import Transitions, add_transition, row_of
 
@@ -61,9 +62,12 @@ def relabel(sampler: Sampler, time: int, new_slot: int) -> None:
             if step.action == START:
                 net.nodes[slot].starts = max(net.nodes[slot].starts + sign, 0.0)
                 net.starts += sign
-            for feature in range(sampler.sums.shape[1]):
-                sampler.sums[slot, feature] += sign * row[feature]
-            if net.emissions.frequencies.in_use:
+            if sampler.irregular:
+                count_numbers(sampler, time, slot, sign)
+            else:
+                for feature in range(sampler.sums.shape[1]):
+                    sampler.sums[slot, feature] += sign * row[feature]
+            if net.emissions.frequencies.in_use and not lacks_values(row):
                 symbol = whole_symbol(net.emissions.symbols, row)
                 frequencies.count(net.emissions.frequencies, slot, symbol, int64(step.action), sign)
             refresh_emission(sampler, slot)

@@ -18,7 +18,8 @@ from tnt_gym.learners.growing.objective import held_out_nll
 from tnt_gym.learners.growing.replay import label_after, label_before, oldest, pinned, row_at, step_at
 from tnt_gym.learners.growing.sampler import Sampler, uniform
 from tnt_gym.learners.growing.settings import SETTINGS
-from tnt_gym.model.emissions.tables import to_point
+from tnt_gym.model.emissions.tables import complete_point, to_point
+from tnt_gym.model.steps import UNLINKED
 from tnt_gym.model.transitions import expect, outcome_of
 
 _DONE, _CLUTTERED, _CRAMPED = range(3)
@@ -37,6 +38,14 @@ def label(sampler: Sampler, limit: float) -> int:
             drop_unvisited(sampler)
     sampler.replay.n_streams = 0
     return n_replayed
+
+
+@subroutine
+def read_visit(sampler: Sampler, time: int) -> None:
+    """Fill `scratch.point` from a labelled step, with what its node would expect in place of what it lacks."""
+    to_point(sampler.net.emissions, row_at(sampler.replay, time), UNLINKED, sampler.scratch.point)
+    if sampler.scratch.point.irregular:
+        complete_point(sampler.net.emissions, step_at(sampler.replay, time).slot, sampler.scratch.point)
 
 
 @inline

@@ -13,7 +13,7 @@ from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions.gaussian import squared_distance
-from tnt_gym.model.emissions.tables import symbol_nll
+from tnt_gym.model.emissions.tables import irregular_nll, symbol_nll
 
 
 @inline
@@ -45,6 +45,9 @@ def held_out_nll(sampler: Sampler, slot: int, own: bool) -> float:
     """Return the nll of `scratch.point` at a node, as if it had not shaped the node if it is the node's `own`."""
     emissions, point, visits = sampler.net.emissions, sampler.scratch.point, sampler.net.nodes[slot].visits
     nll = birth_nll(sampler)
+    if point.irregular:
+        found = irregular_nll(emissions, slot, point, 1.0, visits - 1.0 if own else 0.0)
+        return found if visits > own else nll + found * (point.rank == 0.0)
     if visits > own:
         widening = 1.0 + 1.0 / (visits - own)
         distance = squared_distance(emissions.gaussian, np.uint64(slot), point.coordinates)

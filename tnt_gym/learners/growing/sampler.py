@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+from numba import float64, int64, void
 
+from tnt_gym._compiled.deferred import Deferred
 from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym._compiled.subroutines import inline
 from tnt_gym.arrays import FloatArray, IntArray, extended
@@ -87,6 +89,10 @@ class Sampler(Struct):
     status: Any = array(STATUS)
     sums: FloatArray = array(np.float64, 2)
     """(slots, numbers): the sum of the numbers seen at each node, in the user's units."""
+    irregular: bool
+    """Whether any step has lacked a value. From then on, `sums` are a node's visits times the mean of what was seen."""
+    unseen: FloatArray = array(np.float64, 2)
+    """(slots, numbers): the visits that added nothing to that mean."""
 
     @property
     def established(self) -> IntArray:
@@ -101,6 +107,11 @@ class Sampler(Struct):
         table, self.is_continuous = self.net.emissions.gaussian, is_continuous
         table.adapts, table.typical_residual = not is_continuous, SETTINGS.continuum_sharpening if is_continuous else 1
 
+    def become_irregular(self) -> None:
+        tables.IRREGULAR.link()
+        _MEANS.link()
+        self.irregular = True
+
     def make_room(self, new_nodes: int, new_steps: int) -> None:
         """Lengthen the arrays if they cannot take this many more nodes and relabelled steps."""
         net, n_slots = self.net, self.net.n_slots + new_nodes
@@ -109,7 +120,7 @@ class Sampler(Struct):
             net.nodes, net.grid.following = extended(net.nodes, n_slots), extended(net.grid.following, n_slots)
             tables.make_room(net.emissions, n_slots)
             self.status, self.sums = extended(self.status, n_slots), extended(self.sums, n_slots)
-            self.scratch = scratch_for(net)
+            self.unseen, self.scratch = extended(self.unseen, n_slots), scratch_for(net)
         transitions.make_room(net.transitions, len(net.nodes), new_steps)
 
     def edges(self) -> tuple[IntArray, FloatArray]:
@@ -122,6 +133,11 @@ class Sampler(Struct):
     def predictability(self) -> float:
         """Return the share of all transitions that took the usual edge of their row."""
         return transitions.predictability(self.net.transitions, self.net.n_slots)
+
+
+_MEANS = Deferred("tnt_gym.learners.growing.noise.means")
+count_numbers = _MEANS.declare("count_numbers", void, Sampler, int64, int64, float64)
+pool_numbers = _MEANS.declare("pool_numbers", void, Sampler, int64, int64)
 
 
 def new_sampler(n_actions: int, n_numbers: int, symbol_sizes: IntArray, seed: int) -> Sampler:
@@ -152,6 +168,7 @@ def new_sampler(n_actions: int, n_numbers: int, symbol_sizes: IntArray, seed: in
             beliefs=np.zeros((length, SETTINGS.beam), SHARE),
         ),
         sums=np.zeros((0, n_numbers)),
+        unseen=np.zeros((0, n_numbers)),
     )
     sampler.set_capacity(MAX_NODES)
     sampler.set_continuous(False)

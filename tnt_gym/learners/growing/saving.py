@@ -44,14 +44,15 @@ def to_arrays(trainer: Trainer) -> dict[str, Any]:
     """Return copies of all that learning needs to go on."""
     sampler, replay = trainer.sampler, trainer.sampler.replay
     places = np.arange(replay.now - replay.n_held, replay.now) % len(replay.steps)
-    steps = replay.steps[places]
+    steps, missing = replay.steps[places], np.isnan(rows := replay.rows[places])
     parts = {
         "model": _model_arrays(sampler),
         "replay": {
             "n_steps": replay.now,
             "capacity": len(replay.steps),
             "fitted": np.array(sorted(trainer.fitted), np.uint64),
-            "observations": replay.rows[places],
+            "observations": np.where(missing, 0.0, rows),
+            **({"missing": missing} if missing.any() else {}),
             **{name: steps[field] for name, field in _STEP.items()},
         },
         "search": {
@@ -96,6 +97,8 @@ def _model_arrays(sampler: Sampler) -> dict[str, Any]:
         arrays |= dict(zip(names, gaussian.axes_of(tables.gaussian), strict=True))
         arrays["gaussian/sums"] = np.where(nodes["live"][:, None], sampler.sums[: net.n_slots], 0.0)
         arrays["gaussian/continuous"] = sampler.is_continuous
+    if sampler.irregular:
+        arrays["nodes/unseen"] = np.where(nodes["live"][:, None], sampler.unseen[: net.n_slots], 0.0)
     if len(tables.symbols.sizes):
         arrays["symbols/own"] = symbols.shown(tables.symbols)[: net.n_slots].astype(np.int64)
         arrays["symbols/log_odds"] = tables.symbols.log_odds
@@ -148,6 +151,9 @@ def _load_nodes(sampler: Sampler, arrays: dict[str, Any]) -> None:
     _require(nodes["live"] | ~established, "an id has no node")
     net.n_slots, net.n_live, net.visits, net.starts = n_slots, nodes["live"].sum(), visits.sum(), nodes["starts"].sum()
     net.start_pseudocount = take(arrays, "start_pseudocount", np.float64, (), 1, HUGE).item()
+    if "unseen" in arrays:
+        sampler.unseen[:n_slots] = take(arrays, "unseen", np.float64, (n_slots, sampler.sums.shape[1]), 0, HUGE)
+        sampler.become_irregular()
     ids.n_used, ids.n_freed, ids.freed[: len(freed)] = len(used), len(freed), freed
 
 
@@ -179,7 +185,8 @@ def _load_emissions(sampler: Sampler, arrays: dict[str, Any]) -> None:
         _require(
             counts.size and counts.shape[1] in (1, sampler.net.transitions.n_actions + 1), "frequencies lack a row"
         )
-        _require(counts[:, -1].sum(axis=1) == sampler.net.nodes["visits"][:n_slots], "frequencies do not match visits")
+        lacking = sampler.net.nodes["visits"][:n_slots] - counts[:, -1].sum(axis=1)
+        _require(lacking >= 0 if sampler.irregular else lacking == 0, "frequencies do not match visits")
         floor = take(saved, "floor", np.float64, (), 1e-30, 1).item()
         sampler.net.emissions.frequencies = frequencies.table_of(extended(counts, len(sampler.net.nodes)), floor)
     if width := numbers.n_numbers:
@@ -225,9 +232,14 @@ def _load_replay(sampler: Sampler, arrays: dict[str, Any]) -> None:
     _require((steps["slot"][earlier] >= 0) | (steps["slot"][later] < 0), "a label is missing")
     steps["ahead"][earlier] = steps["back"][later]
     _require(np.count_nonzero(steps["ahead"]) == len(later), "two steps follow the same step")
-    rows = take(arrays, "observations", np.float64, (len(times), replay.rows.shape[1]), -MAX_NUMBER, MAX_NUMBER)
+    shape = len(times), replay.rows.shape[1]
+    rows = take(arrays, "observations", np.float64, shape, -MAX_NUMBER, MAX_NUMBER)
     seen, sizes = rows[:, sampler.sums.shape[1] :], net.emissions.symbols.sizes
     _require((seen >= 0) & (seen < sizes) & (seen % 1 == 0), "a symbol is outside its space")
+    if "missing" in arrays:
+        missing = take(arrays, "missing", np.bool_, shape)
+        _require(sampler.irregular or not missing[steps["slot"] >= 0].any(), "missing values were not counted")
+        rows = np.where(missing, np.nan, rows)
     replay.steps[times % length], replay.rows[times % length] = steps, rows
 
 

@@ -16,6 +16,7 @@ from tnt_gym.inference.streams import Streams, fit_scratch, new_streams
 from tnt_gym.learners.base import Tracker
 from tnt_gym.learners.growing import tracking
 from tnt_gym.learners.growing.tracking import IGNORE, INVALID, MUST_LEARN, MUST_LOCK, RECORD, RECORDED, Tracking
+from tnt_gym.model.emissions.tables import IRREGULAR
 
 if TYPE_CHECKING:
     from tnt_gym.learners.growing.model import GrowingTNT
@@ -73,16 +74,20 @@ class GrowingTracker(Tracker):
         arguments = (RECORD, reward, terminated) if learn else (IGNORE, 0.0, False)
         return self._hold(self._finish_step, result, action, *arguments)
 
+    def _expect_gaps(self) -> None:
+        IRREGULAR.link()
+        self._tracking.takes_gaps = True
+
     def _first_step(self, *arguments: Any) -> Any:
         self._step = _compiled_step()
         return self._step(*arguments)
 
     def _finish_step(self, result: Any, action: int, mode: int, reward: float, terminated: bool) -> Any:
-        if result[0] == MUST_LOCK:
+        while result[0] in (MUST_LOCK, INVALID):
+            if result[0] == INVALID:
+                self._admit(self.row, action, reward)
             fit_scratch(self._streams)
             result = self._step(self._tracking, action, mode, reward, terminated, True)
-        if result[0] == INVALID:
-            self._refuse(self.row, action, reward)
         if result[0] == MUST_LEARN:
             self._model.trainer.learn_block()
             fit_scratch(self._streams)

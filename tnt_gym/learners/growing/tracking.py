@@ -30,6 +30,7 @@ class Tracking(Struct):
     model_busy: Flag
     busy: bool
     """Whether another call is at work on these streams."""
+    takes_gaps: bool
     times: IntArray = array(np.int64)
     """Per stream: the time of its last step in the buffer, or -1."""
     row: FloatArray = array(np.float64)
@@ -50,7 +51,9 @@ def step_first(
     net, replay, scratch, state = sampler.net, sampler.replay, streams.scratch, streams.states[0]
     if not locked and (_in_use(tracking) or len(scratch.mass) <= len(net.nodes)):
         return MUST_LOCK, 0.0, 0.0
-    if not is_valid_step(row, net.emissions.symbols.sizes, action, net.transitions.n_actions, reward):
+    if not is_valid_step(
+        row, net.emissions.symbols.sizes, action, net.transitions.n_actions, reward, tracking.takes_gaps
+    ):
         return INVALID, 0.0, 0.0
     if action != SKIP:
         if mode == IGNORE:

@@ -100,6 +100,9 @@ class Trainer:
         numbers, n_new = sampler.net.emissions.gaussian, replay.now - replay.labelled
         if not n_new:
             return
+        waiting = replay.rows.take(np.arange(replay.labelled, replay.now) % len(replay.rows), axis=0)
+        if not sampler.irregular and np.isnan(waiting).any():
+            sampler.become_irregular()
         if not replay.labelled or (numbers.n_numbers and not numbers.n_axes):
             self._fit_noise()
         eager = eager and not schedule.mature()

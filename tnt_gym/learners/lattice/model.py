@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.guard import held
-from tnt_gym.learners.base import Learner
+from tnt_gym.learners.base import NO_GAPS, Learner
 from tnt_gym.learners.lattice import hindsight
 from tnt_gym.learners.lattice.learning import FARTHEST, youthen
 from tnt_gym.learners.lattice.network import Network, Streams, blocks
@@ -143,6 +143,7 @@ class LatticeNetwork(Learner):
     def _smooth(self, steps: Steps) -> IntArray:
         if self.maps == "none":
             return self._filter(steps)
+        self._refuse_gaps(steps)
         return self._guard.read(hindsight.smooth, self._network, steps.rows, steps.actions, self._spread)
 
     def _beliefs(self, steps: Steps, hindsight: bool) -> NoReturn:
@@ -151,7 +152,12 @@ class LatticeNetwork(Learner):
     def _surprises(self, steps: Steps) -> NoReturn:
         self.snapshot()
 
+    def _refuse_gaps(self, steps: Steps) -> None:
+        if np.isnan(steps.rows).any():
+            raise ValueError(NO_GAPS.format(type(self).__name__))
+
     def _run(self, steps: Steps, learn: bool) -> IntArray:
+        self._refuse_gaps(steps)
         stream, parts = Streams(1, self.n_nodes), blocks(len(steps.rows), sum(self._network.prototypes.shape))
         return np.concatenate([self._advance(stream, steps.rows[p], steps.actions[p], learn) for p in parts])
 

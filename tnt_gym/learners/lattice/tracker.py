@@ -37,8 +37,9 @@ class LatticeTracker(Tracker):
         if row is not self.row:
             self._take_row(row)
         model, rows, actions = self._model, self.row[None], np.array([index(action)], np.int64)
-        if first_invalid()(rows, model.observations.symbol_sizes, actions, model.actions.n, self._no_outcomes[0]) >= 0:
-            self._refuse(self.row, action, 0.0)
+        sizes = model.observations.symbol_sizes
+        if first_invalid()(rows, sizes, actions, model.actions.n, self._no_outcomes[0], False) >= 0:
+            self._admit(self.row, action, 0.0)
         model._advance(self._streams, rows, actions, learn)
         winner, confidence, surprise = self._streams.latest[0].tolist()
         return int(winner), confidence, surprise

@@ -71,7 +71,7 @@ class Categorical:
         stacked = self._stacked()
         return CategoricalTable(
             in_use=True,
-            place_values=np.append(np.cumprod(codec.symbol_sizes[:0:-1])[::-1], 1).astype(np.int64),
+            sizes=codec.symbol_sizes,
             first_rows=self._matrix_of(np.append(actions, -1)) * self.probabilities[0].shape[0],
             bounds=stacked.indptr.astype(np.int64),
             symbols=stacked.indices.astype(np.int64),
@@ -89,7 +89,7 @@ class Categorical:
 @struct
 class CategoricalTable(Struct):
     in_use: bool
-    place_values: IntArray = array(np.int64)
+    sizes: IntArray = array(np.int64)
     """Of the digits in which a row spells the symbol."""
     first_rows: IntArray = array(np.int64)
     """For each action, and last for an episode's start: the row of slot 0."""
@@ -103,8 +103,8 @@ class CategoricalTable(Struct):
 def locate(table: CategoricalTable, row: FloatArray, action: int) -> tuple[int, int]:
     """Return the symbol of an encoded observation, and the first row of the table for the action that led to it."""
     symbol = 0
-    for digit in range(len(table.place_values)):
-        symbol += int(row[digit]) * table.place_values[digit]
+    for digit in range(len(table.sizes)):
+        symbol = symbol * table.sizes[digit] + int(row[digit])
     return symbol, table.first_rows[action if action >= 0 else len(table.first_rows) - 1]
 
 

@@ -36,7 +36,7 @@ def table_of(counts: FloatArray | IntArray, floor: float) -> FrequencyTable:
 def block_of(table: FrequencyTable, slots: IntArray) -> Categorical:
     """Return the table's distribution for some of its slots."""
     counts, totals = table.counts[slots, :, :-1], table.counts[slots, :, -1:]
-    pooled = counts[:, -1:] / totals[:, -1:]
+    pooled = counts[:, -1:] / np.maximum(totals[:, -1:], 1.0)
     chances = np.concatenate((shrunk(counts[:, :-1], totals[:, :-1], pooled), pooled), axis=1) + table.floor
     return Categorical(list((chances / chances.sum(axis=2, keepdims=True)).swapaxes(0, 1)))
 

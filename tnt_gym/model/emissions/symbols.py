@@ -122,11 +122,17 @@ def whole_symbol(table: SymbolTable, symbols: FloatArray) -> int:
 
 
 @inline
+def differ(first: Any, second: Any) -> Any:
+    """Tell whether two symbols are known to differ. A missing one differs from none. Python calls this too."""
+    return abs(first - second) > 0.5
+
+
+@inline
 def nll(table: SymbolTable, slot: int, symbols: FloatArray) -> float:
     """Return the negative log-likelihood of `symbols`, less `log_normaliser`."""
     total = 0.0
     for factor in range(len(table.log_odds)):
-        if table.own[factor, slot] != symbols[factor]:
+        if differ(table.own[factor, slot], symbols[factor]):
             total += table.log_odds[factor]
     return total
 

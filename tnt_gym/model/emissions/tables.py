@@ -3,8 +3,12 @@
 An *nll* is a negative log-likelihood, less the part that all states share (`shared_nll`).
 """
 
-import numpy as np
+import math
 
+import numpy as np
+from numba import float64, int64, void
+
+from tnt_gym._compiled.deferred import Deferred
 from tnt_gym._compiled.kernels import FAST
 from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym._compiled.subroutines import inline, subroutine
@@ -36,12 +40,39 @@ class Point(Struct):
     first_row: int
     coordinates: FloatArray = array(np.float32)
     symbols: FloatArray = array(np.float32)
+    irregular: bool
+    """Whether it is for the module of that name, which alone sets the fields below."""
+    lacks_symbols: bool
+    n_unseen: int
+    """Its missing numbers."""
+    rank: float
+    """The axes along which it was seen."""
+    shared: float
+    """Its `shared_nll`, at the model's own noise."""
+    squares: float
+    """Its squared residual at the state that was last judged."""
+    unseen: FloatArray = array(np.float64, 2)
+    """The whitened directions of the missing numbers, as orthonormal rows."""
+    gap: FloatArray = array(np.float64)
+
+
+IRREGULAR = Deferred("tnt_gym.model.emissions.irregular")
+"""Link it before any kernel meets a missing value."""
+_read_irregular = IRREGULAR.declare("read_irregular", void, Emissions, float64[::1], Point)
+irregular_nll = IRREGULAR.declare("irregular_nll", float64, Emissions, int64, Point, float64, float64)
+complete_point = IRREGULAR.declare("complete_point", void, Emissions, int64, Point)
 
 
 def point_for(emissions: Emissions) -> Point:
     """Return room for one point."""
     n_axes, n_factors = emissions.gaussian.centres.shape[1], len(emissions.symbols.sizes)
-    return Point(coordinates=np.zeros(n_axes, np.float32), symbols=np.zeros(n_factors, np.float32))
+    width = emissions.gaussian.n_numbers
+    return Point(
+        coordinates=np.zeros(n_axes, np.float32),
+        symbols=np.zeros(max(n_factors, len(emissions.categorical.sizes)), np.float32),
+        unseen=np.zeros((width + 1, width)),
+        gap=np.zeros(n_axes),
+    )
 
 
 def make_room(emissions: Emissions, n_slots: int) -> None:
@@ -62,6 +93,18 @@ def to_point(emissions: Emissions, row: FloatArray, action: int, point: Point) -
         point.symbol, point.first_row = categorical.locate(emissions.categorical, row, action)
     if emissions.frequencies.in_use:
         point.symbol, point.action = symbols.whole_symbol(emissions.symbols, point.symbols), action
+    point.irregular = lacks_values(row)
+    if point.irregular:
+        _read_irregular(emissions, row, point)
+
+
+@inline
+def lacks_values(row: FloatArray) -> bool:
+    """Tell whether an encoded observation has a missing value."""
+    lacking = False
+    for column in range(len(row)):
+        lacking |= math.isnan(row[column])
+    return lacking
 
 
 @inline
@@ -75,6 +118,8 @@ def symbol_nll(emissions: Emissions, slot: int, point: Point, held_out: float) -
 @inline(fastmath=FAST)
 def nll_at(emissions: Emissions, slot: int, point: Point, precision: float) -> float:
     """Return the nll of a point in one state. `precision` scales that of the numbers' noise."""
+    if point.irregular:
+        return irregular_nll(emissions, slot, point, precision, 0.0)
     total = gaussian.nll(emissions.gaussian, slot, point.coordinates, precision) + emissions.offsets[slot]
     if emissions.categorical.in_use:
         total += categorical.nll(emissions.categorical, slot, point.symbol, point.first_row)
@@ -82,14 +127,20 @@ def nll_at(emissions: Emissions, slot: int, point: Point, precision: float) -> f
 
 
 @inline
-def shared_nll(emissions: Emissions, row: FloatArray, precision: float) -> float:
+def shared_nll(emissions: Emissions, row: FloatArray, point: Point, precision: float) -> float:
     """Return the part of an encoded observation's negative log-likelihood that is the same in every state."""
+    if point.irregular:
+        return point.shared - 0.5 * point.rank * math.log(precision)
     return gaussian.shared_nll(emissions.gaussian, row, precision) + emissions.symbols.log_normaliser
 
 
 @inline(fastmath=FAST)
 def bound_all(emissions: Emissions, point: Point, precision: float, nlls: FloatArray) -> None:
     """Fill `nlls` with `nll_at` for as many slots, less the part of any axes past the leading ones."""
+    if point.irregular:
+        for slot in range(len(nlls)):
+            nlls[slot] = irregular_nll(emissions, slot, point, precision, 0.0)
+        return
     gaussian.bound_all(emissions.gaussian, point.coordinates, precision, nlls)
     for slot in range(len(nlls)):
         nlls[slot] += emissions.offsets[slot]
@@ -105,9 +156,9 @@ def bound_all(emissions: Emissions, point: Point, precision: float, nlls: FloatA
 @subroutine
 def typical_point(emissions: Emissions, slot: int, point: Point) -> None:
     """Fill `point` with a state's mean and its own symbols."""
-    centre = gaussian.centre_of(emissions.gaussian, slot)
+    centre, point.irregular = gaussian.centre_of(emissions.gaussian, slot), False
     for axis in range(emissions.gaussian.n_axes):
         point.coordinates[axis] = centre[axis]
-    for factor in range(len(point.symbols)):
+    for factor in range(len(emissions.symbols.sizes)):
         point.symbols[factor] = symbols.symbol_of(emissions.symbols, slot, factor)
     point.symbol, point.action = symbols.whole_symbol(emissions.symbols, point.symbols), -1

@@ -8,6 +8,7 @@ from tnt_agents.planner.solvers.problem import network_of
 from tnt_gym._compiled.kernels import IN_PLACE, kernel
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.inference.streams import Streams, advance, new_streams
+from tnt_gym.model.emissions.tables import IRREGULAR
 from tnt_gym.model.pomdp import POMDP
 from tnt_gym.model.steps import SKIP, UNLINKED
 
@@ -42,6 +43,8 @@ class ExactTracker:
         fits = rows.shape == (len(states), len(self.row)) and actions.shape == states.shape
         if not (fits and UNLINKED <= actions.min() <= actions.max() < self._n_actions):
             raise ValueError(f"this tracker takes {len(states)} encoded observations, and an action's code for each")
+        if np.isnan(rows).any():
+            IRREGULAR.link()
         _step(self._streams, rows, actions, self._beliefs)
         return states["bmu"].copy(), states["confidence"].copy(), states["surprise"].copy()
 

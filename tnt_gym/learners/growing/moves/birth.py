@@ -9,6 +9,7 @@ from tnt_gym.learners.growing.ids import add_node, establish
 from tnt_gym.learners.growing.objective import accepts, birth_nll
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.model.emissions.symbols import IMPOSSIBLE
+from tnt_gym.model.emissions.tables import complete_point
 
 
 @subroutine
@@ -17,6 +18,8 @@ def offer_birth(sampler: Sampler, action: int) -> None:
     net, scratch = sampler.net, sampler.scratch
     lowest = scratch.nlls[scratch.nearest] if scratch.nearest >= 0 else IMPOSSIBLE
     if accepts(lowest - birth_nll(sampler), 0) and net.n_live < min(sampler.max_live, len(net.nodes)):
+        if scratch.point.irregular:
+            complete_point(net.emissions, scratch.nearest, scratch.point)
         candidate = scratch.candidates[scratch.n_candidates]
         candidate.slot, candidate.nll = add_node(sampler, scratch.nearest), birth_nll(sampler)
         candidate.prior = scratch.leap if action >= 0 else 1.0 / (net.visits + net.n_live)

@@ -9,7 +9,7 @@ from tnt_gym.learners.growing.ids import remove_node
 from tnt_gym.learners.growing.moves.partners import find_partners
 from tnt_gym.learners.growing.moves.redundancy import judge_pairs
 from tnt_gym.learners.growing.replay import Visits
-from tnt_gym.learners.growing.sampler import Sampler
+from tnt_gym.learners.growing.sampler import Sampler, pool_numbers
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions.frequencies import hand_over
 
@@ -64,6 +64,8 @@ def absorb(sampler: Sampler, pairs: IntArray) -> None:
         if status[leaver].established and (not status[keeper].established or left.visits > kept.visits):
             kept.id, left.id = left.id, kept.id
             status[keeper].established, status[leaver].established = True, status[keeper].established
+        if sampler.irregular:
+            pool_numbers(sampler, leaver, keeper)
         kept.visits, kept.starts = kept.visits + left.visits, kept.starts + left.starts
         for feature in range(sampler.sums.shape[1]):
             sampler.sums[keeper, feature] += sampler.sums[leaver, feature]

@@ -12,6 +12,7 @@ from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import IntArray, int64
 from tnt_gym.learners.growing.counts import relabel
+from tnt_gym.learners.growing.gibbs import read_visit
 from tnt_gym.learners.growing.ids import add_node
 from tnt_gym.learners.growing.moves.classes import (
     Classes,
@@ -25,9 +26,8 @@ from tnt_gym.learners.growing.replay import Visits, label_after, label_before, r
 from tnt_gym.learners.growing.sampler import Sampler, scramble, uniform
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions.gaussian import centre_of
-from tnt_gym.model.emissions.symbols import set_symbol, symbol_of
-from tnt_gym.model.emissions.tables import to_point, typical_point
-from tnt_gym.model.steps import UNLINKED
+from tnt_gym.model.emissions.symbols import differ, set_symbol, symbol_of
+from tnt_gym.model.emissions.tables import typical_point
 
 BY_PLACE = 0
 """In place of a depth: the origin is the step before, with where in its node that step lay."""
@@ -74,7 +74,7 @@ def _origin(sampler: Sampler, time: int, depth: int) -> int:
         first -= step_at(replay, first).back
     slot = int64(step_at(replay, first).slot)
     if depth == BY_PLACE and first != time:
-        to_point(emissions, row_at(replay, first), UNLINKED, point)
+        read_visit(sampler, first)
         for axis in range(min(emissions.gaussian.n_axes, 3)):
             offset = point.coordinates[axis] - centre_of(emissions.gaussian, slot)[axis]
             code += scramble(((axis + 1) << 32) + math.floor(offset))
@@ -89,7 +89,7 @@ def _most_disputed(sampler: Sampler, slot: int, times: IntArray) -> int:
     for factor in range(len(table.sizes) if best > 0 else 0):
         n_wrong, odds = 0, (table.sizes[factor] - 1) * math.exp(-table.log_odds[factor])
         for time in times:
-            n_wrong += row_at(sampler.replay, time)[first + factor] != symbol_of(table, slot, factor)
+            n_wrong += differ(row_at(sampler.replay, time)[first + factor], symbol_of(table, slot, factor))
         expected = len(times) * odds / (1.0 + odds)
         excess = (n_wrong - expected) / math.sqrt(expected + 1.0)
         if excess > most:
@@ -109,7 +109,7 @@ def _describe(sampler: Sampler, classes: Classes, times: IntArray, depth: int, f
     for n in range(len(times)):
         time = times[n]
         origin, ahead = _origin(sampler, time, depth), step_at(replay, time).ahead
-        to_point(sampler.net.emissions, row_at(replay, time), UNLINKED, point)
+        read_visit(sampler, time)
         for axis in range(len(classes.axes)):
             classes.offsets[n, axis] = point.coordinates[axis]
         symbol = int64(point.symbols[factor]) if factor >= 0 else 0
@@ -130,7 +130,7 @@ def _adopt_symbols(sampler: Sampler, slot: int, times: IntArray) -> None:
             if step_at(replay, times[n]).slot == slot:
                 seen = row_at(replay, times[n])[column]
                 symbol = seen if lead == 0 else symbol
-                lead += 1 if seen == symbol else -1
+                lead += int(seen == symbol) - int(differ(seen, symbol))
         for n in range(len(times)):
             if step_at(replay, times[n]).slot == slot:
                 seen = row_at(replay, times[n])[column]

@@ -10,6 +10,7 @@ from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.growing.moves.grouping import group_patterns
 from tnt_gym.learners.growing.moves.merge import absorb
 from tnt_gym.learners.growing.noise.estimates import Variants
+from tnt_gym.learners.growing.noise.filling import filled
 from tnt_gym.learners.growing.objective import accepts
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
@@ -62,6 +63,7 @@ class _Steps:
     def __init__(self, sampler: Sampler, slots: IntArray) -> None:
         self._sizes, width = sampler.net.emissions.symbols.sizes, sampler.sums.shape[1]
         steps, rows, self._earlier, self._later = sampler.replay.recent_steps(SETTINGS.symbol_steps)
+        rows = filled(sampler, rows, steps["slot"])
         places = np.zeros(sampler.net.n_slots, np.int64)
         places[slots] = np.arange(len(slots))
         self.nodes, self._actions = places[steps["slot"]], steps["action"][self._later].astype(np.int64)

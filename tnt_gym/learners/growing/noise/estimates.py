@@ -8,7 +8,7 @@ from tnt_gym.learners.growing.noise.scatter import Scatter
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions.gaussian import LEADING_AXES, axes_of, set_whitening, whitened
-from tnt_gym.model.emissions.symbols import IMPOSSIBLE, set_log_odds, shown
+from tnt_gym.model.emissions.symbols import IMPOSSIBLE, differ, set_log_odds, shown
 
 
 class Variants(IntEnum):
@@ -57,7 +57,8 @@ def fit_symbol_errors(sampler: Sampler, least: float, variants: int) -> float:
     """
     net, replay, table = sampler.net, sampler.replay, sampler.net.emissions.symbols
     steps, seen, earlier, later = replay.recent_steps(SETTINGS.symbol_steps)
-    differs, noisy = seen[:, -len(table.sizes) :] != shown(table)[steps["slot"]], variants != Variants.STATES
+    seen, noisy = seen[:, -len(table.sizes) :], variants != Variants.STATES
+    differs, n_seen = differ(seen, shown(table)[steps["slot"]]), np.maximum((~np.isnan(seen)).sum(axis=0), 1)
     (ends, amounts), n_actions = sampler.edges(), net.transitions.n_actions
     rows = ends[:, 0] * n_actions + ends[:, 1]
     foregone = np.full(net.n_slots * n_actions, -1)  # by row: the target that about half of its steps or more reach
@@ -66,9 +67,7 @@ def fit_symbol_errors(sampler: Sampler, least: float, variants: int) -> float:
     usual = foregone[steps["slot"][earlier] * n_actions + steps["action"][later]] == steps["slot"][later]
     clean = ~differs.any(axis=1)
     plain = np.intersect1d(later[usual & clean[earlier]], earlier[usual & clean[later]], assume_unique=True)
-    wrong = np.where(
-        noisy | (differs[plain].sum(axis=0) > 3), (differs.sum(axis=0) + noisy) / max(len(differs), 1), 0.0
-    )
+    wrong = np.where(noisy | (differs[plain].sum(axis=0) > 3), (differs.sum(axis=0) + noisy) / n_seen, 0.0)
     others = np.maximum(table.sizes - 1.0, 1.0)
     most = np.minimum(noisy + 0.01 + replay.labelled / SETTINGS.error_steps, 0.75 * others / (others + 1.0))
     unseen = 0.05 / (replay.labelled + 100.0) * np.minimum(others / (net.n_live + 1.0), 1.0)  # loses to any leap

@@ -1,9 +1,12 @@
 """The covariances of the latest numbers in the replay buffer, and the axes that follow from them."""
 
+from typing import Any
+
 import numpy as np
 
 from tnt_gym._compiled.kernels import FAST, IN_PLACE, kernel
 from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.learners.growing.noise.filling import drawn
 from tnt_gym.learners.growing.noise.recurrence import go_together, unexplained_variance
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
@@ -16,6 +19,9 @@ class Scatter:
         net, replay = sampler.net, sampler.replay
         places = replay.recent_places(SETTINGS.noise_steps // (1 if replay.rows.shape[1] <= SETTINGS.max_axes else 2))
         numbers, steps = replay.rows.take(places, axis=0)[:, : sampler.sums.shape[1]], replay.steps.take(places)
+        whole: Any = np.ones(len(steps), bool)
+        if sampler.irregular:
+            whole, numbers = ~np.isnan(numbers).any(axis=1), drawn(sampler, numbers, steps["slot"])
         live = np.flatnonzero(net.nodes["live"])
         visits = net.nodes["visits"][live]
         means = sampler.sums[live] / visits[:, None]
@@ -28,6 +34,8 @@ class Scatter:
         self.units = units[self.varying]
         if np.count_nonzero(linked := steps["back"][later] > 0) >= 4:
             later, earlier = later[linked], earlier[linked]
+        if 3 * np.count_nonzero(seen := whole[later] & whole[earlier]) > len(later):
+            later, earlier = later[seen], earlier[seen]
         self.n_pairs, self.n_nodes = len(later), len(live)
         numbers, means = self._scaled(numbers), self._scaled(means)
         actions, labels = steps["action"][later].astype(np.int64), steps["slot"].astype(np.int64)
@@ -37,7 +45,7 @@ class Scatter:
         self.bound = _scatter(differences, actions - actions.min(initial=0), 1.0) / max(2 * len(later), 1)
         """Half the covariance of successive differences under each action, which the noise cannot exceed."""
 
-        known = np.flatnonzero(labels >= 0)
+        known = np.flatnonzero((labels >= 0) & (whole | (4 * np.count_nonzero(whole) < len(whole))))
         nodes = (np.cumsum(net.nodes["live"]) - 1)[labels[known]]
         known, nodes = known[visits[nodes] > 1.0], nodes[visits[nodes] > 1.0]
         residuals = np.clip(numbers.take(known, axis=0) - means.take(nodes, axis=0), -20.0, 20.0) * np.sqrt(

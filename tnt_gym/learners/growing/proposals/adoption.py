@@ -6,6 +6,7 @@ import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.growing.counts import refresh_emissions
+from tnt_gym.learners.growing.noise.filling import recount_numbers
 from tnt_gym.learners.growing.proposals.evidence import Evidence
 from tnt_gym.learners.growing.proposals.reading import n_symbols, whole_symbols
 from tnt_gym.learners.growing.sampler import Sampler
@@ -22,7 +23,9 @@ def adopt(sampler: Sampler, evidence: Evidence, states: IntArray, by_action: boo
     """
     replay, labels = sampler.replay, np.empty(len(states), np.int64)
     labels[evidence.times], steps = states, replay.steps[: len(states)]
-    steps["slot"] = _slots_for(sampler, labels, steps["slot"])[labels]
+    slots = _slots_for(sampler, labels, steps["slot"])[labels]
+    recount_numbers(sampler, replay.rows[: len(steps)], slots, steps["slot"])
+    steps["slot"] = slots
     replay.steps["slot"][len(steps) : replay.now], replay.labelled = -1, len(steps)
     _recount_visits(sampler, steps)
     if evidence.symbolic:
@@ -59,14 +62,16 @@ def _recount_visits(sampler: Sampler, steps: Any) -> None:
     net.nodes["visits"] = np.bincount(labels, minlength=len(net.nodes))
     net.nodes["starts"] = np.bincount(labels[steps["action"] == START], minlength=len(net.nodes))
     net.visits, net.starts = len(labels), net.nodes["starts"].sum()
-    for feature in range(sampler.sums.shape[1]):
-        sampler.sums[:, feature] = np.bincount(labels, sampler.replay.rows[: len(steps), feature], len(net.nodes))
 
 
 def _recount_symbols(sampler: Sampler, steps: Any, by_action: bool) -> None:
     """Give each node its commonest symbol, and its frequencies too unless one chance of a wrong symbol does as well."""
     emissions, n_actions = sampler.net.emissions, sampler.net.transitions.n_actions
     rows, sizes = sampler.replay.rows[: len(steps)], emissions.symbols.sizes
+    whole = ~np.isnan(rows).any(axis=1)
+    rows, steps = rows[whole], steps[whole]
+    if not len(rows):
+        return
     shape = len(sampler.net.nodes), n_actions + 1, n_symbols(sampler)
     contexts = np.where(steps["action"] < 0, n_actions, steps["action"])
     places = np.ravel_multi_index((steps["slot"], contexts, whole_symbols(sampler, rows)), shape)

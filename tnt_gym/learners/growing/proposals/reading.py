@@ -6,6 +6,7 @@ import numpy as np
 
 from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.learners.growing.noise.filling import filled
 from tnt_gym.learners.growing.proposals.evidence import Evidence, numbered
 from tnt_gym.learners.growing.replay import row_at
 from tnt_gym.learners.growing.sampler import Sampler
@@ -39,7 +40,7 @@ def read_buffer(sampler: Sampler) -> tuple[Evidence, IntArray, IntArray] | None:
     labels = steps["slot"][times].astype(np.int64)
     leaders: IntArray = np.zeros(0, np.int64)
     if n_symbols(sampler):
-        symbols, looks = numbered(whole_symbols(sampler, sampler.replay.rows[: len(steps)])[times])
+        symbols, looks = numbered(whole_symbols(sampler, filled(sampler, sampler.replay.rows[times], labels)))
         n_looks = len(symbols)
     elif (grouped := _look_alikes(sampler)) is None:
         return None
