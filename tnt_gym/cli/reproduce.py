@@ -8,7 +8,7 @@ from typing import Any
 from tnt_gym.cli.arguments import OUTPUT, add_workers
 
 SUMMARY = "remake the tables and figures of one experiment"
-EXPERIMENTS = ("tnt", "transfer", "maze", "spaces", "limits", "planning", "solver", "pomdps", "control")
+EXPERIMENTS = ("tnt", "transfer", "maze", "spaces", "limits", "sensors", "planning", "solver", "pomdps", "control")
 _TAKEN_BY = {
     "keep_baselines": ("has no baselines that can be kept", ("planning", "pomdps", "control")),
     "files": ("reads no files", ("solver", "pomdps")),

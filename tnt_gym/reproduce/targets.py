@@ -26,6 +26,7 @@ MEASURES = {
     "gap_change": ("Change in that from the plain maze", 2),
     "loss": ("Points below two dimensions", 2),
     "nodes": ("Nodes", 1),
+    "passing": ("Seeds within 2 points with at most 110 nodes, %", 0),
     "uncovered": ("States with no node", 1),
     "spare": ("Nodes beyond one per visited state", 1),
     "kept": ("Ids that keep their cell, %", 1),

@@ -1,0 +1,1 @@
+"""The default learner behind faulty sensors."""
