@@ -76,6 +76,15 @@ def relabel(sampler: Sampler, time: int, new_slot: int) -> None:
 
 
 @kernel(**COMPACT)
+def unlabel(sampler: Sampler, n_steps: int) -> None:
+    """Take the latest steps out of the counts, so that they wait for labels again. Nodes may be left unvisited."""
+    replay = sampler.replay
+    while replay.labelled > max(replay.now - n_steps, 0):
+        replay.labelled -= 1
+        relabel(sampler, replay.labelled, -1)
+
+
+@kernel(**COMPACT)
 def fit_mixture(table: Transitions, n_slots: int, pooled_counts: FloatArray) -> None:
     """Fit the weights of the transitions' mixture by EM, leaving out each count in turn. `pooled_counts` is zeros."""
     edges = table.edges

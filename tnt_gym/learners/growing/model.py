@@ -85,6 +85,11 @@ class GrowingTNT(Learner):
         return self._sampler.is_continuous
 
     @property
+    def exogenous(self) -> IntArray:
+        """The places, among an observation's numbers, of those that run their own course and so make no states."""
+        return np.flatnonzero(self._sampler.exogenous)
+
+    @property
     def hides_states(self) -> bool:
         """Whether proposals have found that the past tells more about what comes next than the latest observation."""
         return self.trainer.proposals.hidden

@@ -63,6 +63,13 @@ class Replay(Struct):
         length = min(max(wanted, 4 * n_streams), len(self.steps) // 2)
         return np.arange(max(now - length, 0), now) & mask
 
+    def sample_transitions(self, most: int) -> IntArray:
+        """Return, in order, the times of up to `most` steps from all over the buffer whose step before is held too."""
+        first = self.now - self.n_held
+        times = np.arange(first, self.now) if self.n_held <= most else first + _spread(most, self.n_held)
+        back = self.steps["back"][times & (len(self.steps) - 1)]
+        return times[(back > 0) & (times - back >= first)]
+
     def recent_steps(self, wanted: int) -> tuple[Any, FloatArray, IntArray, IntArray]:
         """Return the labelled steps at `recent_places`, their rows, and the two ends of each transition among them."""
         places = self.recent_places(wanted)
@@ -70,6 +77,12 @@ class Replay(Struct):
         steps = self.steps[places]
         later = np.flatnonzero((steps["back"] > 0) & (steps["back"] <= np.arange(len(steps))))
         return steps, self.rows[places], later - steps["back"][later], later
+
+
+def _spread(count: int, length: int) -> IntArray:
+    """Return a place in each of `count` equal parts of `length`, out of step with any cycle."""
+    bounds = np.arange(count + 1) * length // count
+    return bounds[:-1] + (np.arange(count) * 0.6180339887 % 1.0 * np.diff(bounds)).astype(np.int64)
 
 
 def empty_replay(width: int) -> Replay:

@@ -8,7 +8,7 @@ from numba import float64, int64, void
 from tnt_gym._compiled.deferred import Deferred
 from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym._compiled.subroutines import inline
-from tnt_gym.arrays import FloatArray, IntArray, extended
+from tnt_gym.arrays import BoolArray, FloatArray, IntArray, extended
 from tnt_gym.inference.index import BUCKETS
 from tnt_gym.inference.network import SHARE, Grid, Network, Scratch, scratch_for
 from tnt_gym.learners.base import MAX_NODES
@@ -93,6 +93,8 @@ class Sampler(Struct):
     """Whether any step has lacked a value. From then on, `sums` are a node's visits times the mean of what was seen."""
     unseen: FloatArray = array(np.float64, 2)
     """(slots, numbers): the visits that added nothing to that mean."""
+    exogenous: BoolArray = array(np.bool_)
+    """Per number: whether it runs its own course, and so belongs to the background."""
 
     @property
     def established(self) -> IntArray:
@@ -169,6 +171,7 @@ def new_sampler(n_actions: int, n_numbers: int, symbol_sizes: IntArray, seed: in
         ),
         sums=np.zeros((0, n_numbers)),
         unseen=np.zeros((0, n_numbers)),
+        exogenous=np.zeros(n_numbers, bool),
     )
     sampler.set_capacity(MAX_NODES)
     sampler.set_continuous(False)

@@ -97,6 +97,8 @@ def _model_arrays(sampler: Sampler) -> dict[str, Any]:
         arrays |= dict(zip(names, gaussian.axes_of(tables.gaussian), strict=True))
         arrays["gaussian/sums"] = np.where(nodes["live"][:, None], sampler.sums[: net.n_slots], 0.0)
         arrays["gaussian/continuous"] = sampler.is_continuous
+        if sampler.exogenous.any():
+            arrays["gaussian/exogenous"] = sampler.exogenous
     if sampler.irregular:
         arrays["nodes/unseen"] = np.where(nodes["live"][:, None], sampler.unseen[: net.n_slots], 0.0)
     if len(tables.symbols.sizes):
@@ -191,6 +193,8 @@ def _load_emissions(sampler: Sampler, arrays: dict[str, Any]) -> None:
         sampler.net.emissions.frequencies = frequencies.table_of(extended(counts, len(sampler.net.nodes)), floor)
     if width := numbers.n_numbers:
         sampler.set_continuous(bool(take(arrays, "gaussian/continuous", np.bool_, ())))
+        if "gaussian/exogenous" in arrays:
+            sampler.exogenous[:] = take(arrays, "gaussian/exogenous", np.bool_, (width,))
         sampler.sums[:n_slots] = take(arrays, "gaussian/sums", np.float64, (n_slots, width), -1e120, 1e120)
         origin = take(arrays, "gaussian/origin", np.float64, (width,), -MAX_NUMBER, MAX_NUMBER)
         axes = take(arrays, "gaussian/axes", np.float64, (None, width), -1e180, 1e180)

@@ -119,6 +119,12 @@ class Schedule:
         period = 1 + wide + 2 * (review > 16 and not self._separating())
         return (wide > 0 and doubled) or (review % period == 0 and (not wide or now > 4 * SETTINGS.block))
 
+    def exogenous_due(self) -> bool:
+        """Tell whether a review looks for exogenous numbers."""
+        now, last, period = self.sampler.replay.now, self.progress.reviewed_at, SETTINGS.exogenous_period
+        doubled = now.bit_length() > last.bit_length() or now // period > last // period
+        return doubled and now >= 2 * SETTINGS.block and len(self.sampler.exogenous) > 0
+
     def variants_due(self) -> bool:
         """Tell whether a review tries to merge variants of several symbols: when the data or the nodes have doubled."""
         net, now, progress = self.sampler.net, self.sampler.replay.now, self.progress

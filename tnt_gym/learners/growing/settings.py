@@ -43,6 +43,23 @@ class Settings:
     slight_correlation: float = 0.12
     """Steps that stay in place give about this correlation by themselves, as one's end is the next one's start."""
 
+    # Exogenous numbers
+    exogenous_states: float = 6.0
+    """A number that so few states predict as well as its own past does is left to them. White noise takes three."""
+    exogenous_sample: int = 4096
+    exogenous_lags: int = 16
+    """The transitions that are tested, and the steps before each. A push on a noisy number shows only over many."""
+    exogenous_period: int = 32_768
+    """The test follows each doubling of the data, and then comes once in so many steps."""
+    relevance_pool: int = 32_768
+    relevance_neighbours: int = 16
+    """The steps among which neighbours are sought, and the neighbours of each."""
+    relevance_shifts: int = 24
+    relevance_errors: float = 6.0
+    """The shifted series that show what chance gives, and the standard errors by which a number must beat them."""
+    relevance_correlation: float = 0.05
+    """A clock that starts with the episode gives up to this, as it hints at where a noisy observation was made."""
+
     # Worlds with no true states
     continuum_entry: float = 0.7
     continuum_exit: float = 0.4

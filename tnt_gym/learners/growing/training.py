@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tnt_gym.arrays import IntArray
+from tnt_gym.arrays import BoolArray, IntArray
 from tnt_gym.guard import Guard
 from tnt_gym.inference.index import rebuild_grid
-from tnt_gym.learners.growing.counts import fit_mixture, refresh_emissions
+from tnt_gym.learners.growing.counts import fit_mixture, refresh_emissions, unlabel
 from tnt_gym.learners.growing.gibbs import label
 from tnt_gym.learners.growing.ids import assign_ids, drop_unvisited
 from tnt_gym.learners.growing.moves.forget import forget_outdated
@@ -18,6 +18,7 @@ from tnt_gym.learners.growing.moves.merge import follow_merges, merge_duplicates
 from tnt_gym.learners.growing.moves.split import split_nodes
 from tnt_gym.learners.growing.moves.variants import merge_variants
 from tnt_gym.learners.growing.noise.estimates import Variants, fit_symbol_errors, fit_whitening, novel_nll, spacing
+from tnt_gym.learners.growing.noise.exogenous import find_exogenous
 from tnt_gym.learners.growing.proposals.adoption import adopt
 from tnt_gym.learners.growing.proposals.search import Proposals
 from tnt_gym.learners.growing.replay import Visits, list_visits, record_block
@@ -103,7 +104,7 @@ class Trainer:
         waiting = replay.rows.take(np.arange(replay.labelled, replay.now) % len(replay.rows), axis=0)
         if not sampler.irregular and np.isnan(waiting).any():
             sampler.become_irregular()
-        if not replay.labelled or (numbers.n_numbers and not numbers.n_axes):
+        if not replay.labelled or (not numbers.n_axes and not sampler.exogenous.all()):
             self._fit_noise()
         eager = eager and not schedule.mature()
         self._label((schedule.effort_per_step() + eager * SETTINGS.eager_effort) * n_new)
@@ -152,6 +153,8 @@ class Trainer:
         """Merge, forget, split, and estimate the noise and the smoothing again."""
         sampler, net, search, progress = self.sampler, self.sampler.net, self.sampler.search, self.progress
         search.review += 1
+        if self._schedule.exogenous_due():
+            self._set_exogenous(find_exogenous(sampler))
         if self._schedule.variants_due():
             self._merge_variants()
         visits = self._merge()
@@ -174,6 +177,19 @@ class Trainer:
         rebuild_grid(net)
         assign_ids(sampler, 0.0)
         self._warning |= progress.overflow > 0
+
+    def _set_exogenous(self, found: BoolArray) -> None:
+        """Nodes that told a clock's readings apart are too fine in all else for merges to mend, so they are redone."""
+        sampler, before = self.sampler, self.sampler.exogenous
+        sampler.exogenous = found
+        if (found & ~before).any():
+            unlabel(sampler, min(2 * SETTINGS.exogenous_period, len(sampler.replay.steps) // 2))
+            drop_unvisited(sampler)
+            self.proposals, self.progress.price, self.progress.overflow = Proposals(), 0.0, 0
+            self._fit_noise()
+            self._label(0.0)
+        if (found != before).any():
+            self._fit_noise()
 
     def _merge_variants(self) -> None:
         sampler, progress, n_live = self.sampler, self.progress, self.sampler.net.n_live

@@ -30,7 +30,8 @@ class Scatter:
         earlier = later - np.maximum(steps["back"][later], 1)
         offsets = np.where(np.isclose(means, self.origin, rtol=1e-9, atol=0.0), 0.0, means - self.origin)  # rounding
         units = _units(_gaps(numbers, later[-512:], earlier[-512:], np.inf), offsets)
-        self.varying = np.flatnonzero(units > 0.0)
+        self.varying, self._exogenous = np.flatnonzero((units > 0.0) & ~sampler.exogenous), sampler.exogenous
+        self._replay = replay
         self.units = units[self.varying]
         if np.count_nonzero(linked := steps["back"][later] > 0) >= 4:
             later, earlier = later[linked], earlier[linked]
@@ -160,6 +161,9 @@ class Scatter:
         width, varying, total = len(self.origin), self.varying, self.noise + self.signal
         mean, units, others = self.origin.copy(), np.full(width, np.sqrt(SETTINGS.constant_variance)), np.eye(width)
         mean[varying], units[varying] = mean[varying] + self._mean * self.units, self.units
+        for column in np.flatnonzero(self._exogenous):
+            values = self._replay.rows[: self._replay.n_held : 1 + self._replay.n_held // SETTINGS.noise_steps, column]
+            mean[column], units[column] = np.nanmean(values), np.nanstd(values) or units[column]
         if len(axes) < width and len(varying):
             root = np.linalg.cholesky(total + SETTINGS.background_ridge * np.diag(1.0 + np.diag(total)))
             turn = np.linalg.qr((axes[:, varying] * self.units @ root).T, mode="complete")[0]
