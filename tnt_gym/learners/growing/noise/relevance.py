@@ -25,7 +25,7 @@ def matters(sampler: Sampler, columns: list[int], others: list[int]) -> list[int
     steps["reward"] = np.nan_to_num(steps["reward"])
     unusual = steps["ended"] | (steps["reward"] != np.median(steps["reward"]))
     unusual &= 2 * np.count_nonzero(unusual) < len(times)
-    chances = np.where(unusual, 0.25 / max(np.count_nonzero(unusual), 1), 1.0 / len(times))  # rare rewards all count
+    chances = np.where(unusual, 0.25 / (unusual.sum() + 1.0), 1.0 / len(times))  # rare rewards all count
     kept = rng.random(len(times)) < SETTINGS.relevance_pool * chances
     times, steps, unusual = times[kept], steps[kept], unusual[kept]
     ends = np.stack((times - steps["back"], times)) & mask
