@@ -27,7 +27,7 @@ bench: .venv/.bench
 # torch goes first, pinned, so that Stable-Baselines3 does not choose a build of its own.
 .venv/.dev: .venv/.base
 	$(BIN)/pip install -q torch==2.13.0
-	$(BIN)/pip install -q -e ".[sb3,cluster,dev]"
+	$(BIN)/pip install -q -e ".[sb3,cluster,minari,dev]"
 	touch $@
 
 # The newest gymnax would take Gymnasium back to an older version.
@@ -40,7 +40,7 @@ $(OLDEST)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(OLDEST)
 	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > $(OLDEST)/floors.txt
 	$(OLDEST)/bin/pip install -q torch==2.13.0
-	$(OLDEST)/bin/pip install -q -c $(OLDEST)/floors.txt -e ".[sb3,cluster,dev]"
+	$(OLDEST)/bin/pip install -q -c $(OLDEST)/floors.txt -e ".[sb3,cluster,minari,dev]"
 	$(OLDEST)/bin/pip uninstall -qy pygame-ce pygame
 	$(OLDEST)/bin/pip install -q pygame==2.6.0
 	touch $@

@@ -66,7 +66,8 @@ def test_only_rendering_imports_pygame():
 
 @pytest.mark.parametrize("module", ["tnt_gym", "tnt_agents", "tnt_gym.cli"])
 def test_importing_loads_nothing_heavy(module):
-    code = f"import sys, {module}; print(*{{'numba', 'scipy', 'pygame', 'torch', 'matplotlib'}} & set(sys.modules))"
+    heavy = {"numba", "scipy", "pygame", "torch", "matplotlib", "pandas", "pyarrow"}
+    code = f"import sys, {module}; print(*{heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
 
 

@@ -8,9 +8,9 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from tnt_gym.cli import compare, learn, reproduce, watch
+from tnt_gym.cli import compare, fit, learn, reproduce, watch
 
-COMMANDS = {"learn": learn, "watch": watch, "compare": compare, "reproduce": reproduce}
+COMMANDS = {"learn": learn, "fit": fit, "watch": watch, "compare": compare, "reproduce": reproduce}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

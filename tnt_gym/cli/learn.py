@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from tnt_gym.envs.finite import FiniteEnv
     from tnt_gym.envs.grid import GridEnv
     from tnt_gym.learners.base import Learner
+    from tnt_gym.model.recording import Recording
     from tnt_gym.wrappers.single import TNTObservationWrapper
 
 SUMMARY = "learn a map from a random walk, then score, save and draw it"
@@ -36,6 +37,7 @@ TEST_STEPS = 30_000
 _MAX_ENDLESS = 400  # cells; one random walk covers a larger maze too unevenly
 _EPISODE = 400
 _PARTS = 100
+_MAX_VALUES = 2**25  # in the observations of the walk that tests the map
 
 
 class Part(NamedTuple):
@@ -84,6 +86,7 @@ def learn(
         check_outputs(*paths, force=force)
         env = tnt_gym.TNTObservationWrapper(inner, seed=seed)
         model, world = env.model, inner.unwrapped
+        assert isinstance(model, tnt_gym.GrowingTNT)
         model_path, parts = None, None
         try:
             try:
@@ -102,7 +105,9 @@ def learn(
             else:
                 score = partial(_progress, parts)
             console.print(summary, soft_wrap=True)
+            report = model.report(_new_walk(env, min(steps // 4, TEST_STEPS // 3), seed + 1))
             console.print(score())
+            print(f"{report}\n")
         finally:
             if model_path:
                 print(f"Model:   {model_path}" + ("" if parts else " (unfinished)"))
@@ -152,6 +157,14 @@ def _train(env: TNTObservationWrapper, steps: int, seed: int) -> list[Part]:
             parts.append(Part(length, env.model.n_nodes, confidence, surprise))
             progress.update(task, advance=length, description=f"steps, {parts[-1].nodes:,} nodes")
     return parts
+
+
+def _new_walk(wrapper: TNTObservationWrapper, steps: int, seed: int) -> Recording:
+    """Record a random walk that the map does not see."""
+    from tnt_gym.experiments.walks import record_walk
+
+    width = wrapper.model.observations.flat_size
+    return record_walk(wrapper.env, max(min(steps, _MAX_VALUES // width), 1), seed)
 
 
 def _names(model: Learner, world: FiniteEnv, seed: int) -> IntArray:

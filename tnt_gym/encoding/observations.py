@@ -58,6 +58,13 @@ class ObservationCodec:
         self.flat_size = sum(_flat_size(part) for part in parts)
         """The length of a decoded row."""
 
+        self.left_out = [*self._structure.others] + [
+            f"the detail of {group.parts[0].name}, whose {group.size:,} numbers are reduced to {group.width}"
+            for group in self._numbers
+            if group.width < group.size
+        ]
+        """What a row does not hold, in words."""
+
         self._size = sum(group.size for group in self._numbers) + len(self.symbol_sizes)
         self._firsts = list(zip(self._coders, accumulate((c.width for c in self._coders), initial=0), strict=False))
         self._spread_columns = _slices(

@@ -55,7 +55,8 @@ class ExactFilter:
         cases[0] = steps.actions[linked]
         if steps.rewards is not None:
             cases[1] = np.searchsorted(self._bounds, seen := _rounded(steps.rewards[linked]))
-            if self._pomdp.exact_outcomes and len(odd := np.flatnonzero(self._rewards[cases[1]] != seen)):
+            cases[1, np.isnan(seen)] = _ANY
+            if self._pomdp.exact_outcomes and len(odd := np.flatnonzero(np.abs(self._rewards[cases[1]] - seen) > 0)):
                 raise ValueError(f"the model never gives the reward {seen[odd[0]]:g} of step {linked[odd[0]] - 1}")
         if steps.terminated is not None:
             cases[2] = steps.terminated[linked]

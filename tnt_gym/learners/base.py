@@ -14,6 +14,7 @@ from tnt_gym.checks import whole_number
 from tnt_gym.guard import Guard, held
 from tnt_gym.learners.checking import first_invalid
 from tnt_gym.model.base import StateModel
+from tnt_gym.model.recording import Recording
 from tnt_gym.model.steps import MAX_REWARD, UNLINKED, Steps
 
 if TYPE_CHECKING:
@@ -136,7 +137,10 @@ class Learner(StateModel):
         terminated: Any = None,
     ) -> Self:
         """Learn from a `Recording`, or from its fields, on top of what is already known."""
-        self._fit(self._read(observations, actions, episode_starts, rewards, terminated))
+        steps = self._read(observations, actions, episode_starts, rewards, terminated)
+        if self.legend is None and isinstance(observations, Recording):
+            self.legend = observations.legend
+        self._fit(steps)
         return self
 
     def hold(self, work: Callable[[], _Result]) -> _Result:

@@ -8,6 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from tnt_gym.model.base import StateModel
+from tnt_gym.model.logs.legend import Legend
 from tnt_gym.storage.archive import Archive, read_archive, read_from
 from tnt_gym.storage.spaces import build_space
 
@@ -39,7 +40,10 @@ def _build(archive: Archive, name: str) -> StateModel:
     home: type[StateModel] = getattr(import_module(_HOMES[kind]), kind)
     try:
         observation_space, action_space = map(build_space, meta["spaces"])
-        return home._restore(observation_space, action_space, dict(meta["settings"]), arrays)
+        model = home._restore(observation_space, action_space, dict(meta["settings"]), arrays)
+        if "legend" in meta:
+            vars(model)["legend"] = Legend.from_json(meta["legend"])  # a POMDP is frozen
+        return model
     except (LookupError, OverflowError, TypeError, ValueError) as error:
         cause = error if isinstance(error, ValueError) else repr(error)
         raise ValueError(f"{name} does not hold a valid {kind}: {cause}") from error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from gymnasium import Space, spaces
@@ -10,6 +11,7 @@ from gymnasium import Space, spaces
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.encoding.actions import ActionCodec
 from tnt_gym.encoding.observations import MAX_FACTORS, ObservationCodec
+from tnt_gym.model.logs.legend import Legend
 from tnt_gym.model.reading import read_steps
 from tnt_gym.model.recording import Recording
 from tnt_gym.model.steps import Steps
@@ -35,6 +37,9 @@ class StateModel(ABC):
 
     _max_factors = MAX_FACTORS
     """The most factors of an observation that this model takes as symbols."""
+
+    legend: Legend | None = None
+    """The columns and symbols of the table that it first learned from, if any."""
 
     def __init__(self, observation_space: Space[Any], action_space: Space[Any] | None = None) -> None:
         self.observation_space = observation_space
@@ -139,7 +144,8 @@ class StateModel(ABC):
         settings, arrays = self._state()
         restored = self._restore(self.observation_space, self.action_space, settings, arrays)
         described = [describe_space(space) for space in (self.observation_space, self.action_space)]
-        return Archive(type(restored).__name__, {"spaces": described, "settings": settings}, arrays)
+        legend = {"legend": asdict(self.legend)} if self.legend else {}
+        return Archive(type(restored).__name__, {"spaces": described, "settings": settings, **legend}, arrays)
 
     def _code(self, action: Any) -> int:
         return 0 if action is None and self.actions.n == 1 else self.actions.encode(action)
@@ -149,4 +155,7 @@ class StateModel(ABC):
             observations = Recording(observations, *rest)
         elif any(field is not None for field in rest):
             raise ValueError("a Recording holds its own actions, episode starts, rewards and endings: pass it alone")
+        if self.legend and observations.legend:
+            origin = "the model's first table: read it with Recording.from_table(..., model=model)"
+            self.legend.check_agrees(observations.legend, origin)
         return read_steps(observations, self.observations, self.actions)

@@ -11,7 +11,7 @@ from tnt_gym.encoding.containers import nan_where_masked, unlabelled, unmasked
 from tnt_gym.encoding.observations import ObservationCodec
 from tnt_gym.model.emissions.tables import IRREGULAR
 from tnt_gym.model.recording import Recording
-from tnt_gym.model.steps import MAX_REWARD, START, Steps
+from tnt_gym.model.steps import MAX_REWARD, START, UNLINKED, Steps
 
 
 def read_steps(recording: Recording, observations: ObservationCodec, actions: ActionCodec) -> Steps:
@@ -25,13 +25,13 @@ def read_steps(recording: Recording, observations: ObservationCodec, actions: Ac
     return _align(recording, rows, actions)
 
 
-def checked_rewards(rewards: Any) -> FloatArray:
-    """Return a flat array of rewards, or name the fault."""
+def checked_rewards(rewards: Any, may_lack: bool = False) -> FloatArray:
+    """Return a flat array of rewards, or name the fault. If they `may_lack` some, those are NaN."""
     array = np.asarray(unmasked("rewards", unlabelled(rewards), 1))
     if array.ndim != 1 or array.dtype.kind not in "biuf":
         raise ValueError(f"rewards must be one number for each step, not {array.dtype} of shape {array.shape}")
     array = np.ascontiguousarray(array, np.float64)
-    if not (valid := np.abs(array) <= MAX_REWARD).all():
+    if not (valid := (np.abs(array) <= MAX_REWARD) | (may_lack and np.isnan(array))).all():
         raise ValueError(f"a reward must be a number within ±{MAX_REWARD:.0e}, not {array[~valid][0]}")
     return array
 
@@ -110,17 +110,23 @@ def _align(recording: Recording, rows: FloatArray, codec: ActionCodec) -> Steps:
         actions = np.zeros(len(rows), np.int64)
     else:
         raise ValueError(f"actions is missing, and this model has {codec.n}. One made with no action space needs none")
-    rewards = terminated = cut_short = None
+    rewards = terminated = None
+    unseen = np.zeros(len(rows), bool)  # the last rows that a step follows
     if recording.rewards is not None:
-        rewards = _for_each_row("rewards", checked_rewards(recording.rewards), last)
+        rewards = _for_each_row("rewards", checked_rewards(recording.rewards, recording.acted is not None), last)
     if recording.terminated is not None:
         terminated = _for_each_row("terminated", _flags("terminated", recording.terminated), last)
         if len(early := np.flatnonzero(terminated & ~last & ~np.append(last[1:], True))):
             raise ValueError(
                 f"terminated[{early[0]}] is true, but the episode goes on: mark the next in episode_starts"
             )
-        if len(cut := np.flatnonzero(terminated & last & (starts | ~np.roll(terminated, 1)))):
-            cut_short = cut, actions[cut], np.full(len(cut), np.nan) if rewards is None else rewards[cut]
+        unseen = terminated & last
+    if recording.acted is not None:
+        acted = _for_each_row("acted", _flags("acted", recording.acted), last)
+        actions, unseen = np.where(acted, actions, UNLINKED), acted & (unseen if rewards is None else last)
+    ended, cut_short = np.zeros(len(rows), bool) if terminated is None else terminated, None
+    if len(cut := np.flatnonzero(unseen & (starts | ~np.roll(ended, 1)))):
+        cut_short = cut, actions[cut], np.full(len(cut), np.nan) if rewards is None else rewards[cut], ended[cut]
     outcomes = _shifted(rewards, 0.0, starts), _shifted(terminated, False, starts)
     return Steps(rows, _shifted(actions, START, starts), *outcomes, cut_short)
 

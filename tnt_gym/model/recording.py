@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,8 +12,12 @@ from numpy.typing import NDArray
 from tnt_gym.arrays import BoolArray, IntArray
 from tnt_gym.encoding.actions import MAX_CODES
 from tnt_gym.encoding.containers import nan_where_masked, unlabelled, unmasked
+from tnt_gym.model.logs.datasets import read_dataset
+from tnt_gym.model.logs.legend import Legend
 
 _PER_ACTION = ("actions", "rewards", "terminated")
+_FIELDS = ("observations", "episode_starts", "acted", *_PER_ACTION)
+Columns = str | int | Sequence[str | int] | None
 
 
 class Walk(NamedTuple):
@@ -32,6 +37,13 @@ class Recording:
     `actions[t]`, `rewards[t]` and `terminated[t]` follow `observations[t]`. Each may leave out its entry for the last
     observation of the recording, or of every episode. `episode_starts[t]` is true where `observations[t]` came from a
     reset. The model that is given a recording checks it.
+
+    Attributes:
+        acted: If given, whether the action after each observation is known. Where it is not, the next step is taken
+            as unlinked. Where it is, the reward of an episode's last step counts even if that is no ending. A
+            reward may then be NaN, for one that is unknown.
+        rows: From a table: the row of data of each step, counted from 0. They are in order unless episodes interleave.
+        legend: From a table: its columns, and the text of their symbols.
     """
 
     observations: Any
@@ -41,6 +53,51 @@ class Recording:
     terminated: Any = None
     observation_space: Space[Any] | None = field(default=None, kw_only=True)
     action_space: Space[Any] | None = field(default=None, kw_only=True)
+    acted: Any = field(default=None, kw_only=True)
+    rows: IntArray | None = field(default=None, kw_only=True)
+    legend: Legend | None = field(default=None, kw_only=True)
+
+    @classmethod
+    def from_table(
+        cls,
+        table: Any,
+        observations: Columns = None,
+        action: Columns = None,
+        reward: str | int | None = None,
+        episode: str | int | None = None,
+        *,
+        symbols: Columns = None,
+        terminated: str | int | None = None,
+        observation_space: Space[Any] | None = None,
+        action_space: Space[Any] | None = None,
+        model: Any = None,
+        decimal: str | None = None,
+    ) -> Self:
+        """Read a CSV, TSV or Parquet file, or a pandas `DataFrame`, with a row for each step.
+
+        Columns go by name, in any letter case, or by position from 0. An empty cell is missing. The action, reward and
+        ending of a row follow its observation.
+
+        Args:
+            symbols: Columns of numbers that stand for symbols. Text and whole-number actions always do.
+            observation_space, action_space: Spaces for the columns to fill, in place of inferred ones.
+            model: A model whose spaces, columns and symbols apply.
+            decimal: "." or ",", for a file whose numbers could be read either way.
+        """
+        from tnt_gym.model.logs.table import read_table  # pandas is slow to import
+
+        if model is not None:
+            if observation_space is not None or action_space is not None:
+                raise ValueError("a model brings its own spaces: pass it or them")
+            observation_space, action_space = model.observation_space, model.action_space
+        asked = {"observations": observations, "symbols": symbols, "action": action}
+        asked |= {"reward": reward, "terminated": terminated, "episode": episode}
+        return cls(**read_table(table, asked, observation_space, action_space, getattr(model, "legend", None), decimal))
+
+    @classmethod
+    def from_minari(cls, dataset: Any | str | PathLike[str]) -> Self:
+        """Read a Minari dataset, given it, its folder or its id. Each episode ends with its final observation."""
+        return cls(**read_dataset(dataset))
 
     @classmethod
     def from_episodes(cls, episodes: Iterable[Any]) -> Self:
@@ -53,6 +110,8 @@ class Recording:
         parts = [_columns(episode, f"episode {n}") for n, episode in enumerate(episodes)]
         if not parts:
             raise ValueError("there are no episodes")
+        if any("acted" in part for part in parts):
+            parts = [{"acted": np.roll(~part["episode_starts"], -1)} | part for part in parts]
         if odd := [n for n, part in enumerate(parts) if part.keys() != parts[0].keys()]:
             raise ValueError(f"episode {odd[0]} has {sorted(parts[odd[0]])}, but episode 0 has {sorted(parts[0])}")
         joined: dict[str, Any] = {name: _join(name, [part[name] for part in parts]) for name in parts[0]}
@@ -60,13 +119,16 @@ class Recording:
         if "actions" in joined:
             inferred["action_space"] = _action_space_of(joined["actions"])
         kept: dict[str, Any] = {name: _own_space(episodes, name, space) for name, space in inferred.items()}
-        return cls(**joined, **kept)
+        legends = [legend for episode in episodes if (legend := getattr(episode, "legend", None))]
+        for legend in legends[1:]:
+            legends[0].check_agrees(legend, "the first episode's table: read them as one table")
+        return cls(**joined, **kept, legend=legends[0] if legends else None)
 
 
 def _columns(episode: Any, name: str) -> dict[str, NDArray[Any]]:
     """Return an episode's arrays, each with an entry for every observation."""
     if isinstance(episode, Recording):
-        episode = {key: getattr(episode, key) for key in ("observations", "episode_starts", *_PER_ACTION)}
+        episode = {key: getattr(episode, key) for key in _FIELDS}
     elif isinstance(episode, Walk):
         episode = dict(zip(Walk._fields[:3], episode, strict=False))
     elif isinstance(episode, tuple) and 0 < len(episode) <= 4:
@@ -75,7 +137,7 @@ def _columns(episode: Any, name: str) -> dict[str, NDArray[Any]]:
         episode = dict(zip(("observations", *_PER_ACTION), episode, strict=False))
     elif not isinstance(episode, Mapping):
         episode = {"observations": episode}
-    if "observations" not in episode or episode.keys() - {"observations", "episode_starts", *_PER_ACTION}:
+    if "observations" not in episode or episode.keys() - {*_FIELDS}:
         raise ValueError(f"{name} must have observations, and may have {', '.join(_PER_ACTION)}; not {list(episode)}")
     columns = {key: _numbers(f"the {key} of {name}", values) for key, values in episode.items() if values is not None}
     length = len(columns["observations"])

@@ -17,9 +17,21 @@ _MAX_LABELS = 150
 
 def map_figure(nodes: IntArray, prototypes: FloatArray | None, transitions: Sequence[csr_array]) -> Figure:
     """Draw the nodes, and an arrow for each main transition. As in the maze, y points down."""
-    _, points, edges, symbols, method = node_map(nodes, prototypes, transitions)
     figure = Figure(figsize=(7, 7), layout="constrained")
-    axes = figure.subplots()
+    draw_map(figure.subplots(), nodes, prototypes, transitions)
+    return figure
+
+
+def draw_map(
+    axes: Any,
+    nodes: IntArray,
+    prototypes: FloatArray | None,
+    transitions: Sequence[csr_array],
+    colours: FloatArray | None = None,
+    in_place: bool = False,
+) -> None:
+    """Draw that into axes of about 7 inches. By default the colours are those of the nodes' symbols."""
+    _, points, edges, symbols, method = node_map(nodes, prototypes, transitions, in_place=in_place)
     axes.set_title(f"{len(nodes):,} {'node' if len(nodes) == 1 else 'nodes'}, placed by their {method}")
     spacing = 440 / (1 + len(nodes) ** 0.5)  # in points
     if len(edges):
@@ -27,7 +39,8 @@ def map_figure(nodes: IntArray, prototypes: FloatArray | None, transitions: Sequ
         style: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "units": "inches", "headwidth": 4.5}
         width = min(spacing / 1800, 0.018)
         axes.quiver(*(tails + 0.2 * moves).T, *(0.6 * moves).T, color=_rgb(theme.ARROW), width=width, **style)
-    colours = _rgb([theme.NODE]) if symbols is None else _rgb(theme.SYMBOLS)[symbols % len(theme.SYMBOLS)]
+    if colours is None:
+        colours = _rgb([theme.NODE]) if symbols is None else _rgb(theme.SYMBOLS)[symbols % len(theme.SYMBOLS)]
     diameter = min(spacing * (0.26 if symbols is None else 0.36), 22)
     axes.scatter(points[:, 0], points[:, 1], s=diameter**2, c=colours, linewidths=0, zorder=3)
     if symbols is not None and len(nodes) <= _MAX_LABELS:
@@ -41,7 +54,6 @@ def map_figure(nodes: IntArray, prototypes: FloatArray | None, transitions: Sequ
         axes.set(xlabel="observation[0]", ylabel="observation[1]")
     else:
         axes.set_axis_off()
-    return figure
 
 
 def draw_walls(figure: Figure, scene: Scene) -> None:

@@ -1,6 +1,6 @@
 """The default learner."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium import Space
@@ -12,6 +12,11 @@ from tnt_gym.encoding.observations import MAX_FACTORS
 from tnt_gym.guard import held
 from tnt_gym.inference.recordings import Passes
 from tnt_gym.learners.base import MAX_NODES, Learner
+from tnt_gym.learners.growing.groups.merging import group_nodes
+from tnt_gym.learners.growing.reporting.assessing import assess
+from tnt_gym.learners.growing.reporting.history import steps_between
+from tnt_gym.learners.growing.reporting.report import Report
+from tnt_gym.learners.growing.reporting.watch import Watch
 from tnt_gym.learners.growing.saving import load_arrays, to_arrays
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.learners.growing.snapshot import Estimate, Experience
@@ -21,6 +26,17 @@ from tnt_gym.model.dynamics import Outcomes
 from tnt_gym.model.emissions.symbols import shown
 from tnt_gym.model.pomdp import POMDP
 from tnt_gym.model.steps import Steps
+
+
+class Labels(NamedTuple):
+    """For each step of a recording."""
+
+    nodes: IntArray
+    """What `smooth` returns."""
+    confidence: FloatArray
+    """That node's probability, with hindsight."""
+    surprise: FloatArray
+    """The negative log-likelihood of the observation, given the steps before it. `score` is minus its mean."""
 
 
 class GrowingTNT(Learner):
@@ -48,11 +64,12 @@ class GrowingTNT(Learner):
         self._sampler, self.max_nodes = self.trainer.sampler, None
         self._passes = Passes(self._sampler.net)
         self._estimated: tuple[int, Estimate] | None = None
+        self._watch = Watch()
         if max_nodes is not None:
             self.reserve(max_nodes)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._restore, (self.observation_space, self.action_space, *self._state())
+        return self._restore, (self.observation_space, self.action_space, *self._state()), {"legend": self.legend}
 
     @held
     def reserve(self, max_nodes: int) -> None:
@@ -105,7 +122,33 @@ class GrowingTNT(Learner):
 
     def study(self) -> None:
         """Learn the steps that wait now, and with some ten times the usual effort while the map is young."""
-        self.trainer.learn_block(eager=True)
+        self._learn_block(eager=True)
+
+    def label(self, observations: Any, *fields: Any, **outcomes: Any) -> Labels:
+        """Return the node, the confidence and the surprise of each step. It takes what `smooth` does."""
+        steps = self._read(*_fields(observations, *fields, **outcomes))
+        return self.hold(lambda: Labels(*self._hindsight(steps), self._surprises(steps)))
+
+    @held
+    def groups(self, k: int) -> IntArray:
+        """Return a label from 0 to k − 1 for each id. Nodes that show the same share one before distinct ones do."""
+        self._learned()
+        k, replay, ids = whole_number("k", k, 1), self._sampler.replay, self._sampler.net.nodes["id"]
+        steps, slots = steps_between(replay, 0, replay.labelled)
+        own = self._sampler.established[np.argsort(ids[self._sampler.established])]
+        nodes, groups = np.searchsorted(ids[own], ids[slots]), np.zeros(self.n_ids, np.int64)
+        rows, prototypes = (np.delete(each, self.exogenous, axis=1) for each in (steps.rows, self._typical_rows(own)))
+        n_numbers = self.observations.n_numbers - len(self.exogenous)
+        groups[ids[own]] = group_nodes(steps._replace(rows=rows), nodes, prototypes, n_numbers, k)
+        return groups
+
+    def report(self, recording: Any = None, *fields: Any, **outcomes: Any) -> Report:
+        """Return how good the map is, on steps that it has not learned from. Print the result.
+
+        Given none, or some that it has learned from, it learns a second map from its earlier steps, and scores that on
+        the latest fifth. This takes as long as `fit` would. The model does not change.
+        """
+        return assess(self, None if recording is None else self._read(*_fields(recording, *fields, **outcomes)))
 
     @held
     def experience(self) -> Experience:
@@ -116,7 +159,7 @@ class GrowingTNT(Learner):
     def snapshot(self) -> POMDP:
         self._learned()
         estimate, table = self._estimate(), self._sampler.net.transitions
-        return POMDP(
+        snapshot = POMDP(
             self.observation_space,
             self.action_space,
             outcomes=[estimate.outcomes(code) for code in range(self.actions.n)],
@@ -128,6 +171,8 @@ class GrowingTNT(Learner):
             exact_outcomes=False,
             reward_bounds=table.reward_bounds if table.has_outcomes else None,
         )
+        vars(snapshot)["legend"] = self.legend
+        return snapshot
 
     @held
     def outcomes_by_code(self, action: int, *, tilted: bool = True) -> Outcomes:
@@ -143,6 +188,21 @@ class GrowingTNT(Learner):
     def transitions_by_code(self, action: int) -> csr_array:
         """Return the snapshot's transitions, with rows and columns by id."""
         return self.outcomes_by_code(action).matrix(self.n_ids)
+
+    def _learn_block(self, eager: bool = False) -> None:
+        """Learn the steps that trackers have left waiting."""
+        self.trainer.learn_block(eager)
+        if self.steps_learned >= self._watch.due:
+            self.hold(lambda: self._watch.advance(self))
+
+    def _relearned(self, steps: Steps) -> Self:
+        """Return a new map like this one, which has learned nothing but these steps."""
+        model = type(self).__new__(type(self))
+        model._max_factors = self._max_factors
+        GrowingTNT.__init__(model, self.observation_space, self.action_space, max_nodes=self.max_nodes)
+        model.trainer.warned = True
+        model._fit(steps)
+        return model
 
     def _fit(self, steps: Steps) -> None:
         self.trainer.fit(steps)
@@ -183,10 +243,14 @@ class GrowingTNT(Learner):
             self._estimated = self.trainer.version, Estimate(self._sampler)
         return self._estimated[1]
 
+    def _typical_rows(self, slots: IntArray) -> FloatArray:
+        net = self._sampler.net
+        means = self._sampler.sums[slots] / net.nodes["visits"][slots, None]
+        return np.hstack((means, shown(net.emissions.symbols)[slots]))
+
     def _prototype_rows(self) -> FloatArray:
         net, slots = self._sampler.net, self._sampler.established
-        means = self._sampler.sums[slots] / net.nodes["visits"][slots, None]
-        spread = self.observations.spread(np.hstack((means, shown(net.emissions.symbols)[slots])))
+        spread = self.observations.spread(self._typical_rows(slots))
         rows = np.zeros((self.n_ids, spread.shape[1]), spread.dtype)
         rows[net.nodes["id"][slots]] = spread
         return rows
@@ -204,3 +268,9 @@ class GrowingTNT(Learner):
         cls.__init__(model, observation_space, action_space, max_nodes=settings.get("max_nodes"))
         load_arrays(model.trainer, arrays)
         return model
+
+
+def _fields(
+    observations: Any, actions: Any = None, episode_starts: Any = None, *, rewards: Any = None, terminated: Any = None
+) -> tuple[Any, ...]:
+    return observations, actions, episode_starts, rewards, terminated

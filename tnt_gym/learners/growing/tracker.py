@@ -89,7 +89,7 @@ class GrowingTracker(Tracker):
             fit_scratch(self._streams)
             result = self._step(self._tracking, action, mode, reward, terminated, True)
         if result[0] == MUST_LEARN:
-            self._model.trainer.learn_block()
+            self._model._learn_block()
             fit_scratch(self._streams)
             result = self._step(self._tracking, action, RECORDED, reward, terminated, True)
         return result
@@ -108,7 +108,7 @@ class GrowingTracker(Tracker):
         while 0 <= done < len(rows):
             fit_scratch(self._streams)
             if (done := tracking.record_streams(self._tracking, rows, actions, *outcomes, done)) >= 0:
-                self._model.trainer.learn_block()
+                self._model._learn_block()
         return self._filter_all(rows, actions, True)
 
     def _filter_all(self, rows: FloatArray, actions: IntArray, recorded: bool) -> Any:

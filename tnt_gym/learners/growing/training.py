@@ -40,11 +40,19 @@ class Trainer:
         self.sampler = new_sampler(n_actions, n_numbers, symbol_sizes, seed)
         self.progress, self.proposals, self.version = Progress(), Proposals(), 0
         self.fitted: set[int] = set()
-        self._guard, self._warning, self._warned = guard, False, False
+        self._guard, self._warning, self.warned = guard, False, False
 
     @property
     def _schedule(self) -> Schedule:
         return Schedule(self.sampler, self.progress, self.proposals)
+
+    @property
+    def is_searching(self) -> bool:
+        """Whether the set of states may be about to change a lot."""
+        return bool(self.proposals.round) or self._schedule.tangled()
+
+    def has_fitted(self, steps: Steps) -> bool:
+        return _digest(_columns(steps)) in self.fitted
 
     def learn_block(self, eager: bool = False) -> None:
         """Label the steps that wait, at a bounded effort for each. If `eager`, a young map gets much more."""
@@ -79,8 +87,8 @@ class Trainer:
             return work(*arguments)
 
         result = self._guard.change(counted)
-        if self._warning and not self._warned:  # only now, since a warning may be raised as an error
-            self._warned = True
+        if self._warning and not self.warned:  # only now, since a warning may be raised as an error
+            self.warned = True
             warnings.warn(
                 f"the map is full at max_nodes={self.sampler.ids.capacity}, and goes on more coarsely", stacklevel=1
             )
@@ -242,12 +250,5 @@ def _digest(columns: tuple[Any, ...]) -> int:
 
 
 def _columns(steps: Steps) -> tuple[Any, ...]:
-    """Return the four arrays that `record_block` takes. An ending with no final observation repeats the one before."""
-    rewards = np.full(len(steps.rows), np.nan) if steps.rewards is None else steps.rewards
-    terminated = np.zeros(len(steps.rows), bool) if steps.terminated is None else steps.terminated
-    columns = steps.rows, steps.actions, rewards, terminated
-    if steps.cut_short is None:
-        return columns
-    before, *added = steps.cut_short
-    extra: Any = zip(columns, (steps.rows[before], *added, True), strict=True)
-    return tuple(np.insert(column, before + 1, values, axis=0) for column, values in extra)
+    """Return the four arrays that `record_block` takes."""
+    return steps.completed()[:4]

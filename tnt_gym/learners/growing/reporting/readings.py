@@ -1,0 +1,44 @@
+"""What a map makes of the readings themselves: which it takes for outliers, and which parts it sets aside."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import chdtri
+
+from tnt_gym.encoding.parts import Structure
+from tnt_gym.model.pomdp import POMDP
+from tnt_gym.model.steps import Steps
+
+if TYPE_CHECKING:
+    from tnt_gym.learners.growing.model import GrowingTNT
+
+_RARE = 1e-6  # the chance that noise makes a reading count as an outlier
+
+
+def outlying_share(world: POMDP, steps: Steps) -> float:
+    """Return the share of the steps whose numbers are further from their node's than its noise allows."""
+    if (block := world.blocks.get("gaussian")) is None:
+        return 0.0
+    states = np.searchsorted(world.ids, world._smooth(steps))
+    errors = np.nan_to_num(steps.rows[:, : block.means.shape[1]] - block.means[states]) @ block.factors()[0].T
+    return float(np.mean((np.clip(errors, -1e9, 1e9) ** 2).sum(axis=1) > chdtri(errors.shape[1], _RARE)))
+
+
+def exogenous_directions(model: "GrowingTNT") -> tuple[str, ...]:
+    """Name them by their columns, or else by their places."""
+    parts, names = Structure(model.observation_space, "observation").parts, []
+    if model.legend and not model.observations.left_out:
+        columns = sorted(model.legend.observations, key=lambda column: column.place)
+        symbolic = (part.symbolic for part in parts for _ in range(part.size))
+        names = [column.title for column, is_symbol in zip(columns, symbolic, strict=False) if not is_symbol]
+    named = len(names) == model.observations.n_numbers
+    return tuple(names[place] if named else f"number {place}" for place in model.exogenous.tolist())
+
+
+def left_out(model: "GrowingTNT") -> tuple[str, ...]:
+    """Name the parts that are not encoded, the detail that a reduction drops, and the directions taken for noise."""
+    codec, table = model.observations, model.trainer.sampler.net.emissions.gaussian
+    parts = list(codec.left_out)
+    if (n_flat := codec.n_numbers - table.n_axes - len(model.exogenous)) > 0:
+        parts.append(f"{n_flat} of {codec.n_numbers} directions, in which states do not differ")
+    return tuple(parts)

@@ -1,0 +1,1 @@
+"""Recordings that others made, and logs of our own envs."""
