@@ -195,8 +195,8 @@ class BeliefPlanner(Agent):
             places[nodes] = places_like(self._map.snapshot(), row)
         return places
 
-    def _task(self, tilted: bool = False) -> Task:
-        task = self._map.task(tilted)
+    def _task(self) -> Task:
+        task = self._map.task()
         return task if self._goal is None else towards(task, self._places_like(self._goal))
 
     def _take_goal(self, goal: FloatArray | None) -> None:
@@ -208,15 +208,16 @@ class BeliefPlanner(Agent):
         if self._planned_at != world.version:
             self._plans, self._strategies, self._planned_at = {}, {}, world.version
         if gamma not in self._plans:
-            self._plans[gamma] = Plan(self._task(tilted=True), world.size, self.model.actions.n, gamma)
+            goals = None if self._goal is None else self._places_like(self._goal)
+            self._plans[gamma] = world.plan(self._task(), gamma, goals)
         return self._plans[gamma]
 
-    def _policy(self) -> tuple[Strategy, Style]:
+    def _policy(self) -> tuple[Plan, Strategy, Style]:
         """Return what `predict` follows. The caller holds the map."""
         plan = self._current_plan(style := self._style())
         if plan not in self._strategies:
             self._strategies[plan] = strategy_for(self._map, plan, self._map.work)
-        return self._strategies[plan], style
+        return plan, self._strategies[plan], style
 
     def _style(self) -> Style:
         """The scoreboard knows only of the env's own rewards."""
@@ -249,7 +250,7 @@ class BeliefPlanner(Agent):
         row, beliefs, world = self.tracker.row, self.tracker.beliefs(), self._map
         assert self._node is not None
         if isinstance(world, KnownMap):
-            self._player.choose(*world.hold(self._policy), row[None], np.array([self._node]), beliefs)
+            self._player.choose(*world.hold(self._policy)[1:], row[None], np.array([self._node]), beliefs)
             self._action = int(self._player.actions[0])
         else:
             explorer = self._explorer = self._explorer or self._new_explorer(world)

@@ -119,7 +119,8 @@ class Explorer:
         if self._pilot is not None:
             action = self._pilot.choose(beliefs, surprise)
         else:
-            self._player.choose(self._strategy, self._turn, row[None], np.array([node]), beliefs)
+            weights = beliefs if self._plan is None else self._plan.weigh(row[None], beliefs)
+            self._player.choose(self._strategy, self._turn, row[None], np.array([node]), weights)
             action = int(self._player.actions[0])
         self._node, self._action = node, action
         return action
@@ -152,7 +153,7 @@ class Explorer:
     def _kept_for(self, style: Style) -> _Kept:
         world = self._world
         if style.hasty not in self._kept or self._kept[style.hasty].is_stale(world):
-            plan = Plan(self._task(), world.size, world.model.actions.n, style.discount(self._gamma))
+            plan = world.plan(self._task(), style.discount(self._gamma))
             strategy = strategy_for(world, plan, _SOLVING * world.work)
             self._kept[style.hasty] = _Kept(strategy, plan, world.steps, world.nodes)
         return self._kept[style.hasty]

@@ -6,11 +6,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tnt_agents.planner.plan import Plan
+from tnt_agents.planner.smooth import SmoothPlan, arriving
 from tnt_agents.planner.solvers.solving import WORK
 from tnt_agents.planner.solvers.tracker import ExactTrackers
 from tnt_agents.planner.tasks import Task, env_task, known_task
 from tnt_gym import POMDP, GrowingTNT
-from tnt_gym.arrays import IntArray
+from tnt_gym.arrays import BoolArray, IntArray
 
 WORK_PER_STEP, MOST_WORK = 5000.0, 3 * WORK
 """What solving may take for each step that a map has learned, and in all: a rough map is not worth a fine solution."""
@@ -47,15 +49,25 @@ class LearnedMap:
 
     @property
     def hides_states(self) -> bool:
-        return self.model.hides_states
+        """A finding from before the world proved to be a continuum of numbers does not count."""
+        model = self.model
+        return model.hides_states and not (model.is_continuous and not len(model.observations.symbol_sizes))
 
     @property
     def work(self) -> float:
         """What the solver may spend. Where the present observation tells all that the past does, QMDP is enough."""
         return min(WORK_PER_STEP * self.steps, MOST_WORK) if self.hides_states else 0.0
 
-    def task(self, tilted: bool = False) -> Task:
-        return env_task(self.model, tilted)
+    def task(self) -> Task:
+        return env_task(self.model)
+
+    def plan(self, task: Task, gamma: float, goals: BoolArray | None = None) -> Plan:
+        """Return the plan for the map's own task, or for the one towards `goals`."""
+        if not task.rewards.any() or (found := self.model.interpolation()) is None:
+            return Plan(task, self.size, self.model.actions.n, gamma)
+        interpolator, steps = found
+        steps = steps if goals is None else arriving(steps, goals)
+        return SmoothPlan(task, self.size, self.model.actions.n, gamma, interpolator, steps)
 
 
 class KnownMap:
@@ -77,8 +89,11 @@ class KnownMap:
     def snapshot(self) -> POMDP:
         return self.model
 
-    def task(self, tilted: bool = False) -> Task:
+    def task(self) -> Task:
         return self._task
+
+    def plan(self, task: Task, gamma: float, goals: BoolArray | None = None) -> Plan:
+        return Plan(task, self.size, self.model.actions.n, gamma)
 
 
 Map = LearnedMap | KnownMap

@@ -26,7 +26,10 @@ class Plan:
         tries: How often each action was made at each node.
         rewards: The mean of each, counted likewise.
         work: What it cost to compute, in choices and outcomes read.
+        stay: The steps that an agent may spend at a node and still be on its way.
     """
+
+    stay = 1.0
 
     def __init__(self, task: Task, size: int, n_actions: int, gamma: float, earlier: "Plan | None" = None) -> None:
         self.size, self.task, self.gamma = size, task, gamma
@@ -47,6 +50,10 @@ class Plan:
         q, tried = self._q(0, self.size), self.tries > 0
         worst = np.where(tried, q, self._values[:, None]).min(axis=1, keepdims=True)
         return np.where(tried, q, worst)
+
+    def weigh(self, rows: FloatArray, beliefs: FloatArray) -> FloatArray:
+        """Return the say that each node has in each stream's action."""
+        return beliefs
 
     def route(self, node: int) -> list[int]:
         """Follow the best actions to their likeliest other node, up to an ending, a loop or an untried action."""

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tnt_agents.planner.maps import Map
+from tnt_agents.planner.plan import Plan
 from tnt_agents.planner.solvers.simulation import uniform
 from tnt_agents.planner.strategy import Strategy
 from tnt_gym import START, UNLINKED
@@ -97,7 +98,13 @@ class Beliefs:
         self._tracker, self._player = world.tracker(n_streams), Player(n_streams, world.model.actions.n, seed)
 
     def choose(
-        self, strategy: Strategy, style: Style, rows: FloatArray, starts: BoolArray, rng: np.random.Generator | None
+        self,
+        plan: Plan,
+        strategy: Strategy,
+        style: Style,
+        rows: FloatArray,
+        starts: BoolArray,
+        rng: np.random.Generator | None,
     ) -> IntArray:
         """Take in an observation of each stream, and return its action. `rng` replaces the streams' own draws."""
         player, rows = self._player, np.ascontiguousarray(rows, np.float64)
@@ -105,7 +112,7 @@ class Beliefs:
         if rng is not None:
             player.reseed(rng)
         nodes = self._tracker.step_all(rows, player.actions, False)[0]
-        player.choose(strategy, style, rows, nodes, self._tracker.beliefs())
+        player.choose(strategy, style, rows, nodes, plan.weigh(rows, self._tracker.beliefs()))
         return player.actions.copy()
 
 

@@ -70,7 +70,7 @@ def _trust(plan: Plan) -> FloatArray:
     """An action that pays well beyond what its endings could is worth repeating for ever."""
     task, tries = plan.task, plan.tries
     endings = np.bincount(task.sources * tries.shape[1] + task.actions, task.endings, tries.size).reshape(tries.shape)
-    return np.where(plan.rewards * tries > 2.0 * plan.rewards.max(initial=0.0) * endings, np.inf, tries)
+    return np.where(plan.rewards * tries > 2.0 * plan.rewards.max(initial=0.0) * endings, np.inf, tries * plan.stay**2)
 
 
 def cautious_model(snapshot: POMDP, nodes: IntArray, plan: Plan) -> POMDP:

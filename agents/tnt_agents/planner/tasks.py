@@ -27,11 +27,11 @@ class Task(NamedTuple):
     """Both are sums over those counts."""
 
 
-def env_task(model: GrowingTNT, tilted: bool = False) -> Task:
-    """Return the map's own outcomes. Training replans too often to have those of a continuum `tilted`."""
+def env_task(model: GrowingTNT) -> Task:
+    """Return the map's own outcomes. Training replans too often to have those of a continuum tilted."""
     seen, n_actions = model.experience(), model.actions.n
     tries = np.bincount(seen.sources * n_actions + seen.moves, seen.counts, model.n_ids * n_actions)
-    return _task_of([model.outcomes_by_code(action, tilted=tilted) for action in range(n_actions)], tries)
+    return _task_of([model.outcomes_by_code(action, tilted=False) for action in range(n_actions)], tries)
 
 
 def known_task(world: POMDP) -> Task:

@@ -1,4 +1,4 @@
-"""Sharper transition probabilities for worlds with no true states.
+"""Worlds with no true states: the buffer's steps between the nodes, and sharper transition probabilities.
 
 A few counts say little about where a node leads on average: each is blurred by where in the node it began, and by the
 size of the node where it ended. The steps in the buffer give that mean far better, and each row is tilted to meet it.
@@ -10,9 +10,11 @@ from scipy.spatial import KDTree
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.growing.noise.filling import filled
+from tnt_gym.learners.growing.replay import Replay
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
-from tnt_gym.model.emissions.gaussian import whitened
+from tnt_gym.model.emissions.gaussian import axes_of, whitened
+from tnt_gym.model.interpolation import BlendedSteps, Interpolator
 
 
 class Tilt:
@@ -48,6 +50,29 @@ class Tilt:
         return diags_array(1.0 - chosen) @ chances + changed.tocsr()
 
 
+def interpolation(sampler: Sampler, n_ids: int) -> tuple[Interpolator, BlendedSteps]:
+    """Return the weights of the nodes as they are, and the buffer's transitions whose reward and ends are known."""
+    slots, nodes, replay = sampler.established, sampler.net.nodes, sampler.replay
+    means = sampler.sums[slots] / nodes["visits"][slots, None]
+    interpolator = Interpolator(*axes_of(sampler.net.emissions.gaussian)[:2], means, nodes["id"][slots], n_ids)
+    (earlier, later), weights = _held_transitions(replay), interpolator.weights(replay.rows[: replay.n_held])
+    whole = np.diff(weights.indptr) > 0
+    known = whole[earlier] & whole[later] & ~np.isnan(replay.steps["reward"][later])
+    earlier, later = earlier[known], later[known]
+    rewards, endings = (replay.steps[name][later].astype(float) for name in ("reward", "ended"))
+    actions = replay.steps["action"][later].astype(np.int64)
+    return interpolator, BlendedSteps(weights[earlier], actions, weights[later], rewards, endings)
+
+
+def _held_transitions(replay: Replay) -> tuple[IntArray, IntArray]:
+    """Return the places of the two ends of each labelled transition in the buffer, oldest first."""
+    mask, first = len(replay.steps) - 1, replay.now - replay.n_held
+    times = np.arange(first, replay.labelled)
+    backs = replay.steps["back"][times & mask]
+    linked = (backs > 0) & (times - backs >= first)
+    return (times - backs)[linked] & mask, times[linked] & mask
+
+
 def _in_residuals(sampler: Sampler, numbers: FloatArray) -> FloatArray:
     table = sampler.net.emissions.gaussian
     return whitened(table, numbers) / np.sqrt(table.typical_residual * table.n_axes)
@@ -55,12 +80,8 @@ def _in_residuals(sampler: Sampler, numbers: FloatArray) -> FloatArray:
 
 def _recent_steps(sampler: Sampler) -> tuple[IntArray, IntArray, FloatArray, FloatArray]:
     """Return the source id, the action and the two ends of each labelled transition held, but for wild ones."""
-    replay, mask = sampler.replay, len(sampler.replay.steps) - 1
-    first = replay.now - replay.n_held
-    times = np.arange(first, replay.labelled)
-    backs = replay.steps["back"][times & mask]
-    linked = (backs > 0) & (times - backs >= first)
-    earlier, later = (times - backs)[linked] & mask, times[linked] & mask
+    replay = sampler.replay
+    earlier, later = _held_transitions(replay)
     points = _in_residuals(sampler, filled(sampler, replay.rows[: replay.now], replay.steps["slot"][: replay.now]))
     before, after = points.take(earlier, axis=0), points.take(later, axis=0)
     lengths = np.abs(after - before) @ np.ones(points.shape[1])

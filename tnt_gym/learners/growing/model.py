@@ -1,6 +1,6 @@
 """The default learner."""
 
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium import Space
@@ -37,6 +37,10 @@ class Labels(NamedTuple):
     """That node's probability, with hindsight."""
     surprise: FloatArray
     """The negative log-likelihood of the observation, given the steps before it. `score` is minus its mean."""
+
+
+if TYPE_CHECKING:
+    from tnt_gym.model.interpolation import BlendedSteps, Interpolator
 
 
 class GrowingTNT(Learner):
@@ -183,6 +187,17 @@ class GrowingTNT(Learner):
         estimate = self._estimate()
         each = estimate.outcomes(whole_number("an action's code", action, 0, self.actions.n - 1), tilted)
         return each._replace(states=estimate.ids[each.states], next_states=estimate.ids[each.next_states])
+
+    @held
+    def interpolation(self) -> "tuple[Interpolator, BlendedSteps] | None":
+        """In a continuum of numbers alone, return each point's weights by id, and the buffer's steps in those terms."""
+        sampler = self._sampler
+        numbers_alone = sampler.net.emissions.gaussian.n_axes and not len(self.observations.symbol_sizes)
+        if not (self.is_continuous and numbers_alone and len(sampler.established) > 1):
+            return None
+        from tnt_gym.learners.growing.continuum import interpolation  # SciPy's spatial package is slow to import
+
+        return interpolation(sampler, self.n_ids)
 
     @held
     def transitions_by_code(self, action: int) -> csr_array:
