@@ -8,13 +8,25 @@ from typing import Any
 from tnt_gym.cli.arguments import OUTPUT, add_workers
 
 SUMMARY = "remake the tables and figures of one experiment"
-EXPERIMENTS = ("tnt", "transfer", "maze", "spaces", "limits", "sensors", "planning", "solver", "pomdps", "control")
+EXPERIMENTS = (
+    "tnt",
+    "transfer",
+    "maze",
+    "spaces",
+    "limits",
+    "sensors",
+    "planning",
+    "solver",
+    "pomdps",
+    "control",
+    "recordings",
+)
 _TAKEN_BY = {
-    "keep_baselines": ("has no baselines that can be kept", ("planning", "pomdps", "control")),
-    "files": ("reads no files", ("solver", "pomdps")),
-    "tasks": ("runs as a whole", ("pomdps", "control")),
-    "seeds": ("has fixed seeds", ("pomdps", "control")),
-    "resume": ("runs as a whole", ("pomdps", "control")),
+    "keep_baselines": ("has no baselines that can be kept", ("planning", "pomdps", "control", "recordings")),
+    "files": ("reads no files", ("solver", "pomdps", "recordings")),
+    "tasks": ("runs as a whole", ("pomdps", "control", "recordings")),
+    "seeds": ("has fixed seeds", ("pomdps", "control", "recordings")),
+    "resume": ("runs as a whole", ("pomdps", "control", "recordings")),
 }
 """For each option that few experiments take: why the others do not, and those that do."""
 
@@ -29,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add(_flag(name), default=argparse.SUPPRESS, help=f"for {' and '.join(_TAKEN_BY[name][1])}: {text}", **options)
 
     add_special("keep_baselines", "keep the saved baselines, and run the rest", action="store_true")
-    add_special("files", "also use the .pomdp files in this folder", type=Path, metavar="DIR")
+    add_special("files", "also use the .pomdp files, or the recordings, in this folder", type=Path, metavar="DIR")
     add_special("tasks", "run only these tasks, groups or patterns, and keep the others", nargs="+", metavar="NAME")
     add_special("seeds", "the number of seeds on each task", type=int, metavar="N")
     add_special("resume", "keep every saved run, and run the rest", action="store_true")

@@ -44,7 +44,7 @@ def assess(model: "GrowingTNT", steps: Steps | None) -> Report:
         n_learned=n_learned,
         relearned=relearned,
         **_figures(comparison),
-        missing=float(np.isnan(readings.rows).mean()),
+        missing=_missing_share(readings),
         outlying=outlying_share(world, _last(readings, most).without(model.exogenous)),
         exogenous=exogenous_directions(model),
         left_out=left_out(model),
@@ -56,6 +56,13 @@ def assess(model: "GrowingTNT", steps: Steps | None) -> Report:
 
 def _last(steps: Steps, count: int) -> Steps:
     return steps.part(-count)
+
+
+def _missing_share(steps: Steps) -> float:
+    """A blank at the end of an episode only stands for the observation that a table never has there."""
+    missing = np.isnan(steps.rows).mean(axis=1)
+    stands_in = (missing == 1) & (steps.actions >= 0) & np.append(steps.actions[1:] < 0, True)
+    return float(missing[~stands_in].mean())
 
 
 def _figures(comparison: Comparison | None) -> dict[str, Any]:
