@@ -10,7 +10,7 @@ def counts(model):
     n = model.trainer.sampler.net.n_slots
     dense = np.zeros((model.actions.n, n, n))
     ends, amounts = model.trainer.sampler.edges()
-    dense[ends[:, 1], ends[:, 0], ends[:, 2]] = amounts[:, 0]
+    np.add.at(dense, (ends[:, 1], ends[:, 0], ends[:, 2]), amounts[:, 0])
     return dense
 
 

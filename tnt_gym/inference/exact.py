@@ -5,13 +5,14 @@ from functools import cached_property
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.inference.forecasts import follow, rows_with_state
 from tnt_gym.inference.network import NODE, Grid, Network
 from tnt_gym.inference.recordings import Passes
 from tnt_gym.model.dynamics import Outcomes
 from tnt_gym.model.emissions import gaussian, symbols
 from tnt_gym.model.emissions.categorical import CategoricalTable
 from tnt_gym.model.emissions.frequencies import FrequencyTable
-from tnt_gym.model.emissions.tables import Emissions
+from tnt_gym.model.emissions.tables import IRREGULAR, Emissions
 from tnt_gym.model.pomdp import POMDP
 from tnt_gym.model.steps import Steps
 from tnt_gym.model.transitions import MISMATCH, known_transitions
@@ -39,7 +40,20 @@ class ExactFilter:
 
     def going_on(self) -> Network:
         """Return the network for streams that get an observation only while their episode has not ended."""
-        return self._network([(code, _ANY, False) for code in range(len(self._outcomes))])
+        return self._network([(code, _ANY, False) for code in range(len(self._outcomes))], quantising=False)
+
+    def surprises(self, steps: Steps) -> FloatArray:
+        """Return the nll of each observation. A predictor gives that of the numbers, and states that of symbols."""
+        predictor, n_symbols = self._pomdp.predictor, len(self._pomdp.observations.symbol_sizes)
+        of_numbers = follow(predictor, steps.rows, steps.actions)[1] if predictor else 0.0
+        if predictor and not n_symbols:
+            return np.asarray(of_numbers)
+        passes, steps = self.prepare(steps)
+        if predictor:
+            IRREGULAR.link()
+            hidden = np.arange(steps.rows.shape[1])[::-1] >= n_symbols
+            steps = steps._replace(rows=np.where(hidden, np.nan, steps.rows))
+        return of_numbers + passes.surprises(steps)
 
     def prepare(self, steps: Steps) -> tuple[Passes, Steps]:
         """Return the passes for a recording, and its steps with the actions that those take.
@@ -47,6 +61,9 @@ class ExactFilter:
         A learned model may be used under another goal. So its outcomes are evidence only if it explains the recording
         better than it would if they came by their mere frequencies, whatever the state.
         """
+        if self._pomdp.quantiser and (predictor := self._pomdp.predictor):
+            rows = rows_with_state(predictor, steps.rows, steps.actions)
+            steps = steps._replace(rows=rows[:, predictor.n_numbers :].copy())
         linked = np.flatnonzero(steps.actions >= 0)
         evident = self._pomdp.exact_outcomes or self._pomdp.reward_bounds is not None
         if not (evident and len(linked)) or (steps.rewards is None and steps.terminated is None):
@@ -74,7 +91,7 @@ class ExactFilter:
                 return self._plain, steps
         return passes, weighed
 
-    def _network(self, cases: list[tuple[int, int, int]]) -> Network:
+    def _network(self, cases: list[tuple[int, int, int]], quantising: bool = True) -> Network:
         pomdp, n = self._pomdp, self._pomdp.n_states
         nodes = np.zeros(n, NODE)
         nodes["starts"], nodes["id"], nodes["heir"], nodes["live"] = pomdp.start, pomdp.ids, np.arange(n), True
@@ -89,7 +106,7 @@ class ExactFilter:
             starts=1.0,
             exact=True,
             leap=pomdp.leap,
-            emissions=self._emissions(np.array([case[0] for case in cases])),
+            emissions=self._emissions(np.array([case[0] for case in cases]), quantising),
             transitions=known_transitions(matrices),
             grid=Grid(),
             nodes=nodes,
@@ -102,9 +119,10 @@ class ExactFilter:
         least = 0.0 if self._pomdp.reward_bounds is None else MISMATCH
         return np.where(agreeing, 1.0, least) * ~self._pomdp.terminal[outcomes.states]
 
-    def _emissions(self, actions: IntArray) -> Emissions:
+    def _emissions(self, actions: IntArray, quantising: bool) -> Emissions:
         pomdp, blocks = self._pomdp, self._pomdp.blocks
-        numbers = blocks["gaussian"].table() if "gaussian" in blocks else gaussian.empty_table(0, 0)
+        block = (quantising and pomdp.quantiser) or blocks.get("gaussian")
+        numbers = block.table() if block else gaussian.empty_table(0, 0)
         gaussian.make_room(numbers, pomdp.n_states)
         return Emissions(
             gaussian=numbers,

@@ -44,7 +44,7 @@ class Passes:
     """Passes over recordings, each of which begins with `START`. Several threads may make them at once."""
 
     def __init__(self, net: Network) -> None:
-        self._net = net
+        self.net = net
         self._idle: list[Streams] = []  # making one takes as long as a hundred steps
 
     def filter(self, steps: Steps) -> IntArray:
@@ -75,7 +75,7 @@ class Passes:
             bounds = trace.bounds[: trace.n_steps + 1].copy()
             shares = trace.shares[: bounds[-1]]
             weights = np.where(shares["weight"] < LEAST_LISTED, 0.0, shares["weight"])
-            parts.append(csr_array((weights, self._net.nodes["id"][shares["slot"]], bounds), (trace.n_steps, n_ids)))
+            parts.append(csr_array((weights, self.net.nodes["id"][shares["slot"]], bounds), (trace.n_steps, n_ids)))
             parts[-1].sum_duplicates()
             parts[-1].eliminate_zeros()
         return vstack(parts, format="csr")
@@ -84,7 +84,7 @@ class Passes:
         try:
             fit_scratch(stream := self._idle.pop())
         except IndexError:
-            stream = new_streams(self._net, 1)
+            stream = new_streams(self.net, 1)
         stream.scored = scored
         return stream
 
@@ -107,7 +107,7 @@ class Passes:
             if lag:
                 n_kept, states, beliefs = trace.n_steps, stream.states.copy(), stream.beliefs.copy()
                 _keep_beliefs(stream, rows[: CHUNK + lag], actions, trace)
-                _backwards(self._net, stream.scratch, actions, trace)
+                _backwards(self.net, stream.scratch, actions, trace)
                 trace.n_steps, stream.states, stream.beliefs = n_kept, states, beliefs
             yield trace
         self._idle.append(stream)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, SupportsFloat, TypeVar
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.spaces import Box
 
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
 from tnt_gym.checks import whole_number
@@ -70,6 +71,14 @@ class Tracker(ABC):
     @abstractmethod
     def expected_rows(self) -> FloatArray:
         """Return the belief-weighted prototype of each stream, for `model.observations.decode`."""
+
+    def keep_states(self) -> Box:
+        """Prepare for `states`, before the first step, and return the space of one."""
+        raise ValueError(f'output="state" needs a GrowingTNT: a {type(self._model).__name__} has no predictor')
+
+    def states(self) -> FloatArray:
+        """Return a new float32 array with the wrappers' `output="state"` for each stream."""
+        raise NotImplementedError
 
     def _take_row(self, row: Any) -> None:
         if np.shape(row) != self.row.shape:

@@ -17,7 +17,8 @@ from tnt_gym.model.base import StateModel
 from tnt_gym.model.cassandra import reader, writer
 from tnt_gym.model.cassandra.flattening import flattened
 from tnt_gym.model.dynamics import Dynamics, Outcomes, roll_out
-from tnt_gym.model.emissions import BLOCKS, Block, NoisySymbols
+from tnt_gym.model.emissions import BLOCKS, Block, Gaussian, NoisySymbols
+from tnt_gym.model.predictor import Predictor
 from tnt_gym.model.probabilities import ROUNDING, check_sums, frozen
 from tnt_gym.model.recording import Walk
 from tnt_gym.model.steps import MAX_REWARD, START, Steps
@@ -50,6 +51,9 @@ class POMDP(StateModel):
         reward_bounds: If outcomes are not exact, increasing bounds between classes of rewards make them evidence
             anyway. An outcome that differs from the recorded one in its class or its ending is all but ruled out.
         names: Distinct strings for any of "states", "actions" (by code) and "observations" (if they are all symbols).
+        predictor: In a continuum, what gives the numbers their likelihood in `score`, from the recent past.
+        quantiser: If states also stand for what the predictor infers: the distribution, in each, of its forecast and
+            of that forecast's change over two steps. The filter then weighs those in place of the numbers.
 
     Attributes:
         blocks: The same as `emissions`, in subclasses too.
@@ -70,6 +74,8 @@ class POMDP(StateModel):
         exact_outcomes: bool = True,
         reward_bounds: Any = None,
         names: Mapping[str, Sequence[str]] | None = None,
+        predictor: Predictor | None = None,
+        quantiser: Gaussian | None = None,
     ) -> None:
         if isinstance(block := emissions.get("symbols"), NoisySymbols):
             self._max_factors = max(self._max_factors, len(block.sizes))
@@ -92,6 +98,13 @@ class POMDP(StateModel):
         self._outcomes = tuple(_checked(Outcomes(*each), n, code) for code, each in enumerate(outcomes))
         self._blocks = self._checked_blocks(emissions)
         self._names = self._checked_names({} if names is None else names)
+        self.predictor, self.quantiser = predictor, quantiser
+        if predictor and (predictor.n_numbers, predictor.n_actions) != (self.observations.n_numbers, self.actions.n):
+            raise ValueError("the predictor was made for other spaces")
+        if quantiser and not (predictor and quantiser.means.shape == (n, 2 * predictor.n_numbers)):
+            raise ValueError(
+                "a quantiser needs a predictor, and for each state twice as many means as there are numbers"
+            )
         self._frozen = True
 
     @staticmethod
@@ -211,8 +224,7 @@ class POMDP(StateModel):
         return passes.beliefs(steps, int(self.ids.max()) + 1, hindsight)
 
     def _surprises(self, steps: Steps) -> FloatArray:
-        passes, steps = self._inference.prepare(steps)
-        return passes.surprises(steps)
+        return self._inference.surprises(steps)
 
     def _means(self, field: str) -> FloatArray:
         means = [np.bincount(o.states, o.probabilities * getattr(o, field), self.n_states) for o in self._outcomes]
@@ -251,6 +263,8 @@ class POMDP(StateModel):
             **{f"outcomes/{name}": np.concatenate(column) for name, column in columns},
             **{f"{name}/{key}": value for name, block in self._blocks.items() for key, value in block.arrays().items()},
         }
+        for name, part in (("predictor", self.predictor), ("quantiser", self.quantiser)):
+            arrays |= {f"{name}/{key}": value for key, value in (part.arrays() if part else {}).items()}
         if self.reward_bounds is not None:
             arrays["reward_bounds"] = self.reward_bounds
         names = {kind: list(each) for kind, each in self._names.items()}
@@ -271,6 +285,8 @@ class POMDP(StateModel):
             },
             **{name: arrays[name] for name in ("start", "ids", "terminal")},
             reward_bounds=arrays.get("reward_bounds"),
+            predictor=Predictor.from_arrays(part, len(bounds) + 1) if (part := part_of(arrays, "predictor")) else None,
+            quantiser=Gaussian.from_arrays(part) if (part := part_of(arrays, "quantiser")) else None,
             **{name: settings[name] for name in (*_SETTINGS, "names") if name in settings},
         )
 

@@ -16,7 +16,7 @@ from tnt_gym.storage.spaces import describe_space
 from tnt_gym.wrappers.policies import check_agent, mark
 from tnt_gym.wrappers.specs import recorded_map
 
-Output = Literal["bmu", "belief", "prototype"]
+Output = Literal["bmu", "belief", "prototype", "state"]
 ModelOrPath = Learner | str | PathLike[str]
 
 DEFAULT_NODES = 1024
@@ -59,6 +59,8 @@ class MapWrapper:
         self._tracker = model.tracker(n_streams)
         if self._output == "prototype":
             return self._flat_space
+        if self._output == "state":
+            return mark(self._tracker.keep_states(), model)
         n_ids = model.max_nodes
         return mark(spaces.Discrete(n_ids) if self._output == "bmu" else spaces.Box(0, 1, (n_ids,), np.float32), model)
 
@@ -90,7 +92,9 @@ class MapWrapper:
         self._learning = True
 
     def _vector_outputs(self) -> FloatArray:
-        """Return each stream's belief or prototype."""
+        """Return each stream's belief, prototype or state."""
+        if self._output == "state":
+            return self._tracker.states()
         if self._output == "belief":
             return self._tracker.beliefs()
         flat = self._model.observations.decode(self._tracker.expected_rows())

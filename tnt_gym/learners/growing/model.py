@@ -17,6 +17,7 @@ from tnt_gym.learners.growing.reporting.assessing import assess
 from tnt_gym.learners.growing.reporting.history import steps_between
 from tnt_gym.learners.growing.reporting.report import Report
 from tnt_gym.learners.growing.reporting.watch import Watch
+from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.saving import load_arrays, to_arrays
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.learners.growing.snapshot import Estimate, Experience
@@ -65,8 +66,7 @@ class GrowingTNT(Learner):
         super().__init__(observation_space, action_space)
         codec, seed = self.observations, whole_number("seed", seed, 0, 2**128)
         self.trainer = Trainer(self._guard, self.actions.n, codec.n_numbers, codec.symbol_sizes, seed)
-        self._sampler, self.max_nodes = self.trainer.sampler, None
-        self._passes = Passes(self._sampler.net)
+        self.max_nodes, self._passes = None, Passes(self._sampler.net)
         self._estimated: tuple[int, Estimate] | None = None
         self._watch = Watch()
         if max_nodes is not None:
@@ -74,6 +74,10 @@ class GrowingTNT(Learner):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._restore, (self.observation_space, self.action_space, *self._state()), {"legend": self.legend}
+
+    @property
+    def _sampler(self) -> Sampler:
+        return self.trainer.sampler
 
     @held
     def reserve(self, max_nodes: int) -> None:
@@ -108,7 +112,7 @@ class GrowingTNT(Learner):
     @property
     def exogenous(self) -> IntArray:
         """The places, among an observation's numbers, of those that run their own course and so make no states."""
-        return np.flatnonzero(self._sampler.exogenous)
+        return np.flatnonzero(self._sampler.exogenous[-self.observations.n_numbers :])
 
     @property
     def hides_states(self) -> bool:
@@ -162,7 +166,7 @@ class GrowingTNT(Learner):
     @held
     def snapshot(self) -> POMDP:
         self._learned()
-        estimate, table = self._estimate(), self._sampler.net.transitions
+        estimate, table, prediction = self._estimate(), self._sampler.net.transitions, self.trainer.prediction
         snapshot = POMDP(
             self.observation_space,
             self.action_space,
@@ -174,6 +178,8 @@ class GrowingTNT(Learner):
             terminal=estimate.terminal,
             exact_outcomes=False,
             reward_bounds=table.reward_bounds if table.has_outcomes else None,
+            predictor=prediction.predictor if prediction.wins else None,
+            quantiser=estimate.quantiser(),
         )
         vars(snapshot)["legend"] = self.legend
         return snapshot
@@ -225,7 +231,7 @@ class GrowingTNT(Learner):
     def _filter(self, steps: Steps) -> IntArray:
         if self._weighs_outcomes(steps):
             return self.snapshot()._filter(steps)
-        return self._guard.read(self._learned().filter, steps)
+        return self._guard.read(lambda: self._learned().filter(self.trainer.as_nodes_take(steps)))
 
     def _smooth(self, steps: Steps) -> IntArray:
         return self._hindsight(steps)[0]
@@ -233,14 +239,16 @@ class GrowingTNT(Learner):
     def _hindsight(self, steps: Steps) -> tuple[IntArray, FloatArray]:
         if self._weighs_outcomes(steps):
             return self.snapshot()._hindsight(steps)
-        return self._guard.read(self._learned().smooth, steps)
+        return self._guard.read(lambda: self._learned().smooth(self.trainer.as_nodes_take(steps)))
 
     def _beliefs(self, steps: Steps, hindsight: bool) -> csr_array:
         if self._weighs_outcomes(steps):
             beliefs = self.snapshot()._beliefs(steps, hindsight)
             beliefs.resize((len(steps.rows), max(self.n_ids, beliefs.shape[1])))
             return beliefs
-        return self._guard.read(lambda: self._learned().beliefs(steps, self.n_ids, hindsight))
+        return self._guard.read(
+            lambda: self._learned().beliefs(self.trainer.as_nodes_take(steps), self.n_ids, hindsight)
+        )
 
     def _surprises(self, steps: Steps) -> FloatArray:
         return self.snapshot()._surprises(steps)
@@ -251,6 +259,8 @@ class GrowingTNT(Learner):
     def _learned(self) -> Passes:
         if not self._sampler.net.n_live:
             raise ValueError("this model has no nodes yet: call fit, or let a wrapper teach it")
+        if self._passes.net is not self._sampler.net:
+            self._passes = Passes(self._sampler.net)
         return self._passes
 
     def _estimate(self) -> Estimate:
@@ -260,7 +270,7 @@ class GrowingTNT(Learner):
 
     def _typical_rows(self, slots: IntArray) -> FloatArray:
         net = self._sampler.net
-        means = self._sampler.sums[slots] / net.nodes["visits"][slots, None]
+        means = self._sampler.sums[slots, : self.observations.n_numbers] / net.nodes["visits"][slots, None]
         return np.hstack((means, shown(net.emissions.symbols)[slots]))
 
     def _prototype_rows(self) -> FloatArray:

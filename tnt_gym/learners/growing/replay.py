@@ -42,6 +42,8 @@ class Replay(Struct):
     sweep: int
     cursor: int
     """How often the sampler has been through the buffer, and the time at which it goes on."""
+    n_predicted: int
+    """If not 0, rows begin with so many observed numbers, and then twice as many of the predictive state."""
     steps: Any = array(STEP)
     rows: FloatArray = array(np.float64, 2)
 
@@ -55,6 +57,10 @@ class Replay(Struct):
     def double(self) -> None:
         """Double the length. The ring must not have come round yet."""
         self.steps, self.rows = extended(self.steps, 2 * len(self.steps)), extended(self.rows, 2 * len(self.steps))
+
+    def observed(self, rows: FloatArray) -> FloatArray:
+        """Return rows of the buffer's layout without their predictive state."""
+        return np.delete(rows, slice(self.n_predicted, 3 * self.n_predicted), axis=1) if self.n_predicted else rows
 
     def recent_places(self, wanted: int) -> IntArray:
         """Return the places of the latest steps: as many as `wanted`, and at least several of each stream."""
@@ -70,6 +76,14 @@ class Replay(Struct):
         back = self.steps["back"][times & (len(self.steps) - 1)]
         return times[(back > 0) & (times - back >= first)]
 
+    def by_episode(self, wanted: int) -> tuple[IntArray, IntArray]:
+        """Return the places and actions of the latest steps as one stream, with its episodes shuffled."""
+        places = np.arange(self.now - min(wanted, self.n_held), self.now) & (len(self.steps) - 1)
+        back = self.steps["back"].take(places)
+        back[back > np.arange(len(back))] = 0
+        order = np.argsort((episode_firsts(back) * 2_654_435_761).astype(np.uint32), kind="stable")  # no two collide
+        return places[order], np.where(back, self.steps["action"].take(places), START)[order].astype(np.int64)
+
     def recent_steps(self, wanted: int) -> tuple[Any, FloatArray, IntArray, IntArray]:
         """Return the labelled steps at `recent_places`, their rows, and the two ends of each transition among them."""
         places = self.recent_places(wanted)
@@ -83,6 +97,14 @@ def _spread(count: int, length: int) -> IntArray:
     """Return a place in each of `count` equal parts of `length`, out of step with any cycle."""
     bounds = np.arange(count + 1) * length // count
     return bounds[:-1] + (np.arange(count) * 0.6180339887 % 1.0 * np.diff(bounds)).astype(np.int64)
+
+
+def episode_firsts(back: IntArray) -> IntArray:
+    """Return the first step of each step's episode, given the distance to the one before, or 0."""
+    firsts = np.arange(len(back)) - back
+    while not np.array_equal(firsts, earlier := firsts[firsts]):
+        firsts = earlier
+    return firsts
 
 
 def empty_replay(width: int) -> Replay:

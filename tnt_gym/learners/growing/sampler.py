@@ -78,6 +78,8 @@ class Trellis(Struct):
 class Sampler(Struct):
     is_continuous: bool
     """Whether the world has no true states, so that nodes only quantise it."""
+    predicted: bool
+    """Whether trackers need more than these nodes: the predictor explains the numbers, or other nodes took over."""
     max_live: int
     """The most nodes, those on trial included."""
     net: Network
@@ -100,6 +102,11 @@ class Sampler(Struct):
     def established(self) -> IntArray:
         """The slots that have ids of their own."""
         return np.flatnonzero(self.status["established"])
+
+    @property
+    def quantises_state(self) -> bool:
+        """Whether the nodes quantise the predictive state, and not the observation."""
+        return self.replay.n_predicted > 0
 
     def set_capacity(self, max_nodes: int) -> None:
         """Allow this many ids, and as many nodes again on trial."""

@@ -14,6 +14,7 @@ from tnt_gym.inference.index import rebuild_grid
 from tnt_gym.learners.base import MAX_NODES
 from tnt_gym.learners.growing.counts import refresh_emissions
 from tnt_gym.learners.growing.noise.estimates import fit_background, novel_nll, spacing
+from tnt_gym.learners.growing.prediction.quantising import sampler_like
 from tnt_gym.learners.growing.proposals.reading import n_symbols
 from tnt_gym.learners.growing.proposals.saving import load_proposals, proposals_to_arrays
 from tnt_gym.learners.growing.sampler import Sampler
@@ -47,6 +48,7 @@ def to_arrays(trainer: Trainer) -> dict[str, Any]:
     steps, missing = replay.steps[places], np.isnan(rows := replay.rows[places])
     parts = {
         "model": _model_arrays(sampler),
+        "model/prediction": trainer.prediction.arrays(),
         "replay": {
             "n_steps": replay.now,
             "capacity": len(replay.steps),
@@ -109,7 +111,12 @@ def _model_arrays(sampler: Sampler) -> dict[str, Any]:
 
 def load_arrays(trainer: Trainer, arrays: dict[str, Any]) -> None:
     """Fill a new trainer from `to_arrays`, refusing anything that a kernel could trip on."""
+    if saved := part_of(arrays, "model/prediction"):
+        trainer.prediction.load(saved, trainer.sampler.net.transitions.n_actions)
+    if trainer.prediction.quantised:
+        trainer.sampler = sampler_like(trainer.sampler, trainer.prediction.n_numbers, True)
     sampler, search = trainer.sampler, part_of(arrays, "search")
+    sampler.predicted = trainer.prediction.wins
     _load_nodes(sampler, part_of(arrays, "model/nodes"))
     _load_transitions(sampler, part_of(arrays, "model/transitions"))
     _load_replay(sampler, part_of(arrays, "replay"))

@@ -123,7 +123,12 @@ class Schedule:
         """Tell whether a review looks for exogenous numbers."""
         now, last, period = self.sampler.replay.now, self.progress.reviewed_at, SETTINGS.exogenous_period
         doubled = now.bit_length() > last.bit_length() or now // period > last // period
-        return doubled and now >= 2 * SETTINGS.block and len(self.sampler.exogenous) > 0
+        return (
+            doubled
+            and now >= 2 * SETTINGS.block
+            and len(self.sampler.exogenous) > 0
+            and not self.sampler.quantises_state
+        )
 
     def variants_due(self) -> bool:
         """Tell whether a review tries to merge variants of several symbols: when the data or the nodes have doubled."""

@@ -73,6 +73,39 @@ class Settings:
     tilt_slack: float = 0.2
     """The penalty on a tilt, which keeps it finite where a mean is out of reach."""
 
+    # The predictor
+    first_fit: int = 32
+    refit_gap: int = 32_768
+    """It is fitted after so many steps, and again each time that they have doubled or grown by the gap."""
+    predictor_values: int = 2**22
+    """The most values in the histories that one fit reads, which bounds the wait for it."""
+    predictor_trial: int = 4096
+    """The latest steps, on which its innovations are measured and it is compared with the nodes."""
+    predictor_context: int = 128
+    """Its history has all but forgotten what came before so many steps."""
+    predictor_jitter: float = 0.01
+    """It is fitted as if each number had at least this share of its typical change as noise."""
+    predictor_reach: float = 50.0
+    """A number that lies so many standard deviations out counts as missing."""
+    local_maps: int = 16
+    gate_axes: int = 6
+    """The most local linear maps, and axes by which they are chosen. More gained nothing on the pendulum."""
+    local_gain: float = 0.02
+    """The nats a step that they must gain together, since they make each forecast some five times as dear."""
+    local_overlap: float = 8.0
+    """A local map reaches so many of a cell's variances along an axis past its border."""
+    first_contest: int = 1024
+    """The steps before the predictor is first compared with the nodes."""
+    lead_over_young: float = 0.5
+    lead_over_mature: float = -0.2
+    """It is fitted for that only if a short autoregression leads the labels by so many nats a step."""
+    contest_lead: float = 0.01
+    """The nats a step by which either must lead to take over."""
+    requantising_steps: int = 20_000
+    """After these the nodes go on quantising what they do, since a change renews every id and takes a while."""
+    hidden_share: float = 0.2
+    """Nodes quantise the predictive state if only memory foretells this share of a change, until it is half that."""
+
     # Emissions of symbols
     max_factors: int = 128
     """Up to so many stay symbols. More are numbers, and those are mixed enough by their reduction to look Gaussian."""

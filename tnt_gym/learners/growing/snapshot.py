@@ -8,8 +8,9 @@ from scipy.sparse import csr_array
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.growing.sampler import Sampler
+from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.dynamics import Outcomes
-from tnt_gym.model.emissions import Block, frequencies, gaussian, symbols
+from tnt_gym.model.emissions import Block, Gaussian, frequencies, gaussian, symbols
 from tnt_gym.model.transitions import mixture, outcome_classes
 
 
@@ -118,14 +119,37 @@ class Estimate:
 
     def emissions(self) -> dict[str, Block]:
         sampler, tables, blocks = self._sampler, self._sampler.net.emissions, dict[str, Block]()
-        if tables.gaussian.n_numbers:
-            means = sampler.sums[self._slots] / sampler.net.nodes["visits"][self._slots, None]
-            blocks["gaussian"] = gaussian.block_of(tables.gaussian, means)
+        if sampler.quantises_state:
+            blocks["gaussian"] = self._observed_numbers()
+        elif tables.gaussian.n_numbers:
+            blocks["gaussian"] = gaussian.block_of(tables.gaussian, self._means(self._slots))
         if tables.frequencies.in_use:
             blocks["categorical"] = frequencies.block_of(tables.frequencies, self._slots)
         elif len(tables.symbols.sizes):
             blocks["symbols"] = symbols.block_of(tables.symbols, self._slots)
         return blocks
+
+    def quantiser(self) -> Gaussian | None:
+        """Return the distribution of the predictive state at each node, if that is what the nodes quantise."""
+        if not self._sampler.quantises_state:
+            return None
+        block = gaussian.block_of(self._sampler.net.emissions.gaussian, self._means(self._slots))
+        n = self._sampler.replay.n_predicted
+        return Gaussian(block.means[:, n:], block.covariance[n:, n:])
+
+    def _observed_numbers(self) -> Gaussian:
+        """Nodes that quantise the predictive state ignore these, so their spread is measured here."""
+        n, (steps, rows, _, _) = (
+            self._sampler.replay.n_predicted,
+            self._sampler.replay.recent_steps(SETTINGS.noise_steps),
+        )
+        variances = (np.nan_to_num(rows[:, :n] - self._means(steps["slot"])[:, :n]) ** 2).mean(axis=0)
+        return Gaussian(
+            self._means(self._slots)[:, :n], np.diag(np.where(variances, variances, SETTINGS.constant_variance))
+        )
+
+    def _means(self, slots: IntArray) -> FloatArray:
+        return self._sampler.sums[slots] / self._sampler.net.nodes["visits"][slots, None]
 
     def _chances(self, own: Any) -> FloatArray:
         """Return the probability of each edge under an action that took it `own` times, given that it does not leap."""

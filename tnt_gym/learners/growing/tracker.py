@@ -7,14 +7,19 @@ from threading import RLock
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import numpy as np
+from gymnasium.spaces import Box
 from numba import boolean, float64, int64
 
 from tnt_gym._compiled.kernels import entry_point
 from tnt_gym._compiled.threads import share_out
 from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.inference.forecasts import ESTIMATE
 from tnt_gym.inference.streams import Streams, fit_scratch, new_streams
 from tnt_gym.learners.base import Tracker
+from tnt_gym.learners.checking import first_invalid
 from tnt_gym.learners.growing import tracking
+from tnt_gym.learners.growing.prediction.past import RecentPast
+from tnt_gym.learners.growing.prediction.window import LIMIT, new_window
 from tnt_gym.learners.growing.tracking import IGNORE, INVALID, MUST_LEARN, MUST_LOCK, RECORD, RECORDED, Tracking
 from tnt_gym.model.emissions.tables import IRREGULAR
 
@@ -36,28 +41,46 @@ class GrowingTracker(Tracker):
 
     def __init__(self, model: "GrowingTNT", n_streams: int) -> None:
         super().__init__(model, n_streams)
-        sampler, self._lock = model.trainer.sampler, RLock()
-        self._streams = streams = new_streams(sampler.net, n_streams)
-        times = np.full(n_streams, -1, np.int64)
-        self._tracking = Tracking(
-            sampler=sampler, streams=streams, model_busy=self._guard.busy, times=times, row=self.row
-        )
-        self._latest = streams.states["bmu"], streams.states["confidence"], streams.states["surprise"]
-        self._spare: list[Streams] = []  # the same streams with other scratches, for other threads
+        self._lock, self._past = RLock(), RecentPast(n_streams)
+        self._rows: FloatArray = self.row[None]
+        self._bind(np.full(n_streams, -1, np.int64))
         self._hold: Any = self._guard.hold
         self._read: Any = self._guard.hold
         if n_streams > _FEW:
             self._hold, self._read = (partial(self._alone, each) for each in (self._guard.hold, self._guard.read))
         self._step: Any = self._first_step
 
+    def _bind(self, times: IntArray) -> None:
+        """Start empty beliefs about the model's present nodes."""
+        sampler = self._model.trainer.sampler
+        self._streams = streams = new_streams(sampler.net, self.n_streams)
+        self._tracking = Tracking(
+            sampler=sampler,
+            streams=streams,
+            model_busy=self._guard.busy,
+            times=times,
+            row=np.zeros(sampler.replay.rows.shape[1]) if sampler.quantises_state else self.row,
+            takes_gaps=self._takes_gaps,
+            has_past=bool(self._past.window or self._past.forecasts),
+        )
+        self._latest = streams.states["bmu"], streams.states["confidence"], streams.states["surprise"]
+        self._spare: list[Streams] = []  # the same streams with other scratches, for other threads
+
+    def _catch_up(self) -> None:
+        if self._tracking.sampler is not self._model.trainer.sampler:
+            self._bind(self._tracking.times)
+        fit_scratch(self._streams)
+
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._model, self.row, self._streams.states, self._streams.beliefs, self._tracking.times
+        self._read(self._catch_up)
+        return self._model, self.row, self._past, self._streams.states, self._streams.beliefs, self._tracking.times
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        model, row, states, beliefs, times = state
+        model, row, past, states, beliefs, times = state
         GrowingTracker.__init__(self, model, len(states))
-        self.row = self._tracking.row = row
-        self._streams.states[:], self._streams.beliefs[:], self._tracking.times[:] = states, beliefs, times
+        self.row, self._past, self._rows = row, past, row[None]
+        self._bind(times)
+        self._streams.states[:], self._streams.beliefs[:] = states, beliefs
 
     def step(
         self, row: FloatArray, action: int, learn: bool, reward: SupportsFloat = 0.0, terminated: bool = False
@@ -83,41 +106,58 @@ class GrowingTracker(Tracker):
         return self._step(*arguments)
 
     def _finish_step(self, result: Any, action: int, mode: int, reward: float, terminated: bool) -> Any:
+        self._catch_up()
+        prediction, rows = self._model.trainer.prediction, self.row[None]
+        if result[0] == MUST_LOCK and (self._tracking.has_past or prediction.wins):
+            sizes, n_actions = self._model.observations.symbol_sizes, self._model.actions.n
+            actions, rewards = np.array([action]), np.array([reward], np.float64)
+            while first_invalid()(rows, sizes, actions, n_actions, rewards, self._takes_gaps) >= 0:
+                self._admit(self.row, action, reward)
+            self._tracking.row[:] = self._look_back(rows, actions)[0]
         while result[0] in (MUST_LOCK, INVALID):
             if result[0] == INVALID:
                 self._admit(self.row, action, reward)
-            fit_scratch(self._streams)
             result = self._step(self._tracking, action, mode, reward, terminated, True)
         if result[0] == MUST_LEARN:
-            self._model._learn_block()
-            fit_scratch(self._streams)
+            seen = self._learn(rows)
+            self._tracking.row[:] = seen[0]
             result = self._step(self._tracking, action, RECORDED, reward, terminated, True)
-        return result
+        forecasts = self._past.forecasts
+        return (*result[:2], float(forecasts.surprises[0])) if forecasts and prediction.wins else result
+
+    def _look_back(self, rows: FloatArray, actions: IntArray) -> FloatArray:
+        """Take a step in the recent past, and return the rows as the nodes take them."""
+        rows = self._past.advance(self._model.trainer.prediction, rows, actions)
+        self._tracking.has_past = bool(self._past.window or self._past.forecasts)
+        return rows
+
+    def _learn(self, rows: FloatArray) -> FloatArray:
+        """Learn the steps that wait, in the middle of one whose rows are returned as the nodes now take them."""
+        self._model._learn_block()
+        self._catch_up()
+        return self._past.after_learning(self._model.trainer.prediction, rows)
 
     def step_all(
         self, rows: FloatArray, actions: IntArray, learn: bool, rewards: Any = None, terminated: Any = None
     ) -> tuple[IntArray, FloatArray, FloatArray]:
         if learn:
-            return self._hold(self._teach_all, *self._checked(rows, actions, rewards, terminated))
-        rows, actions, _, _ = self._checked(rows, actions, None, None)
-        return self._read(self._filter_all, rows, actions, False)
+            return self._hold(self._step_all, *self._checked(rows, actions, rewards, terminated))
+        return self._read(self._step_all, *self._checked(rows, actions, None, None)[:2])
 
-    def _teach_all(self, rows: FloatArray, actions: IntArray, *outcomes: Any) -> Any:
-        """The map changes only before a batch is filtered, so that all its outputs speak of one map."""
-        done = 0
+    def _step_all(self, rows: FloatArray, actions: IntArray, *outcomes: Any) -> Any:
+        """With outcomes, it learns. The map changes only before a batch is filtered, so its outputs are of one map."""
+        self._catch_up()
+        prediction, self._rows, done = self._model.trainer.prediction, rows, 0 if outcomes else -1
+        seen = self._look_back(rows, actions) if self._tracking.has_past or prediction.wins else rows
         while 0 <= done < len(rows):
-            fit_scratch(self._streams)
-            if (done := tracking.record_streams(self._tracking, rows, actions, *outcomes, done)) >= 0:
-                self._model._learn_block()
-        return self._filter_all(rows, actions, True)
-
-    def _filter_all(self, rows: FloatArray, actions: IntArray, recorded: bool) -> Any:
+            if (done := tracking.record_streams(self._tracking, seen, actions, *outcomes, done)) >= 0:
+                seen = self._learn(rows)
         if len(rows) <= _CHUNK:
-            fit_scratch(self._streams)
-            _compiled_streams()(self._streams, self._tracking.times, rows, actions, recorded, 0, len(rows))
+            _compiled_streams()(self._streams, self._tracking.times, seen, actions, bool(outcomes), 0, len(rows))
         else:
-            share_out(partial(self._filter_some, rows, actions, recorded), len(rows), _CHUNK)
-        bmu, confidence, surprise = self._latest
+            share_out(partial(self._filter_some, seen, actions, bool(outcomes)), len(rows), _CHUNK)
+        (bmu, confidence, surprise), forecasts = self._latest, self._past.forecasts
+        surprise = forecasts.surprises if forecasts and prediction.wins else surprise
         return bmu.copy(), confidence.copy(), surprise.copy()
 
     def _filter_some(self, rows: FloatArray, actions: IntArray, recorded: bool, some: slice) -> None:
@@ -138,6 +178,7 @@ class GrowingTracker(Tracker):
         return self._read(self._beliefs)
 
     def _beliefs(self) -> FloatArray:
+        self._catch_up()
         beliefs = np.zeros((self.n_streams, self._model.n_ids), np.float32)
         share_out(
             lambda some: tracking.beliefs_by_id(self._streams, beliefs, some.start, some.stop), len(beliefs), _CHUNK
@@ -145,9 +186,32 @@ class GrowingTracker(Tracker):
         return beliefs
 
     def expected_rows(self) -> FloatArray:
-        rows = np.zeros((self.n_streams, self._model.observations.spread_width))
-        self._read(tracking.expected_rows, self._tracking.sampler, self._streams, rows)
+        return self._read(self._expected_rows)
+
+    def _expected_rows(self) -> FloatArray:
+        """In a continuum the numbers are the predictor's estimate. With too many for one, they are those seen."""
+        sampler, codec, forecasts = self._tracking.sampler, self._model.observations, self._past.forecasts
+        n, rows = codec.n_numbers, np.zeros((self.n_streams, codec.spread_width + 2 * sampler.replay.n_predicted))
+        tracking.expected_rows(sampler, self._streams, rows)
+        rows = sampler.replay.observed(rows)
+        if forecasts and self._model.trainer.prediction.wins:
+            rows[:, :n] = forecasts.results[:, ESTIMATE]
+        elif sampler.is_continuous:
+            np.copyto(rows[: len(self._rows), :n], seen := self._rows[:, :n], where=~np.isnan(seen))
         return rows
+
+    def keep_states(self) -> Box:
+        model = self._model
+        model.trainer.want_state()
+        self._past.window, self._tracking.has_past = (
+            new_window(model.observations, self.n_streams),
+            True,
+        )
+        return Box(-LIMIT, LIMIT, (self._past.window.size,), np.float32)
+
+    def states(self) -> FloatArray:
+        trainer = self._model.trainer
+        return self._read(self._past.states, trainer.prediction, self._streams, trainer.sampler.is_continuous)
 
     def _alone(self, guarded: Callable[..., Any], *work: Any) -> Any:
         """Keep other threads off these streams."""

@@ -31,6 +31,8 @@ class Tracking(Struct):
     busy: bool
     """Whether another call is at work on these streams."""
     takes_gaps: bool
+    has_past: bool
+    """Whether Python must first take each step in the streams' recent past."""
     times: IntArray = array(np.int64)
     """Per stream: the time of its last step in the buffer, or -1."""
     row: FloatArray = array(np.float64)
@@ -49,7 +51,8 @@ def step_first(
     """Advance the first stream. It keeps the GIL, so it needs no lock unless another thread holds one."""
     sampler, streams, row = tracking.sampler, tracking.streams, tracking.row
     net, replay, scratch, state = sampler.net, sampler.replay, streams.scratch, streams.states[0]
-    if not locked and (_in_use(tracking) or len(scratch.mass) <= len(net.nodes)):
+    looks_back = tracking.has_past or sampler.predicted
+    if not locked and (_in_use(tracking) or looks_back or len(scratch.mass) <= len(net.nodes)):
         return MUST_LOCK, 0.0, 0.0
     if not is_valid_step(
         row, net.emissions.symbols.sizes, action, net.transitions.n_actions, reward, tracking.takes_gaps

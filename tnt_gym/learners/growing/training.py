@@ -9,6 +9,7 @@ import numpy as np
 
 from tnt_gym.arrays import BoolArray, IntArray
 from tnt_gym.guard import Guard
+from tnt_gym.inference.forecasts import rows_with_state
 from tnt_gym.inference.index import rebuild_grid
 from tnt_gym.learners.growing.counts import fit_mixture, refresh_emissions, unlabel
 from tnt_gym.learners.growing.gibbs import label
@@ -19,6 +20,8 @@ from tnt_gym.learners.growing.moves.split import split_nodes
 from tnt_gym.learners.growing.moves.variants import merge_variants
 from tnt_gym.learners.growing.noise.estimates import Variants, fit_symbol_errors, fit_whitening, novel_nll, spacing
 from tnt_gym.learners.growing.noise.exogenous import find_exogenous
+from tnt_gym.learners.growing.prediction.quantising import requantised
+from tnt_gym.learners.growing.prediction.upkeep import Prediction
 from tnt_gym.learners.growing.proposals.adoption import adopt
 from tnt_gym.learners.growing.proposals.search import Proposals
 from tnt_gym.learners.growing.replay import Visits, list_visits, record_block
@@ -39,6 +42,7 @@ class Trainer:
     def __init__(self, guard: Guard, n_actions: int, n_numbers: int, symbol_sizes: IntArray, seed: int) -> None:
         self.sampler = new_sampler(n_actions, n_numbers, symbol_sizes, seed)
         self.progress, self.proposals, self.version = Progress(), Proposals(), 0
+        self.prediction = Prediction(n_numbers)
         self.fitted: set[int] = set()
         self._guard, self._warning, self.warned = guard, False, False
 
@@ -80,6 +84,18 @@ class Trainer:
             while self.proposals.round:
                 self._change(self._work_on_proposal, SETTINGS.proposal_effort * SETTINGS.block)
         self._settle(self._schedule.settling_effort(len(steps.rows)))
+        if self.sampler.replay.now > 1.1 * self.prediction.considered_at:
+            self._change(self._predict)
+
+    def want_state(self) -> None:
+        """Keep the predictive state up to date from now on, whether or not the predictor beats the nodes."""
+        if not self.prediction.wanted:
+            self._change(self.prediction.want, self.sampler)
+
+    def as_nodes_take(self, steps: Steps) -> Steps:
+        """Return the steps of a recording, with the predictive state in their rows if the nodes quantise that."""
+        predictor = self.prediction.quantised and self.prediction.predictor
+        return steps._replace(rows=rows_with_state(predictor, steps.rows, steps.actions)) if predictor else steps
 
     def _change(self, work: Callable[..., Any], *arguments: Any) -> Any:
         def counted() -> Any:
@@ -100,9 +116,14 @@ class Trainer:
             self._change(self.proposals.catch_up, SETTINGS.proposal_effort * SETTINGS.block)
 
     def _learn_next_block(self, columns: Any, first: int, previous: int) -> tuple[int, int]:
-        first, previous = record_block(self.sampler.replay, columns, first, previous)
+        start = 0
+        if self.prediction.quantised:  # the predictor changes as it goes, so each block gets its state in turn
+            start = max(first - SETTINGS.predictor_context, 0)
+            rows, actions, *rest = (column[start : first + SETTINGS.block] for column in columns)
+            columns = self.as_nodes_take(Steps(rows, actions)).rows, actions, *rest
+        done, previous = record_block(self.sampler.replay, columns, first - start, previous)
         self._learn_block(False)
-        return first, previous
+        return start + done, previous
 
     def _learn_block(self, eager: bool) -> None:
         sampler, replay, schedule = self.sampler, self.sampler.replay, self._schedule
@@ -125,6 +146,25 @@ class Trainer:
         if schedule.review_due(eager):
             self._review()
             self.proposals.consider(sampler)
+        if self.prediction.is_due(sampler):
+            self._predict()
+
+    def _predict(self) -> None:
+        """Bring the predictor up to date, and start the nodes afresh if they should now quantise something else."""
+        prediction = self.prediction
+        if (quantised := prediction.consider(self.sampler)) != prediction.quantised:
+            assert prediction.predictor
+            self.sampler.predicted, prediction.quantised = True, quantised
+            self.sampler = requantised(self.sampler, prediction.predictor, quantised)
+            self.progress, self.proposals = Progress(), Proposals()
+            self._learn_block(False)
+            n_live = 0
+            while self.sampler.net.n_live > 1.25 * n_live:  # a review can only double them
+                n_live = self.sampler.net.n_live
+                self._label(float(self.sampler.replay.now))
+                self._review()
+            self.progress.price = 0.0  # the first births were far too many
+        self.sampler.predicted = prediction.wins
 
     def _settle(self, budget: float) -> None:
         search, n_calm = self.sampler.search, 0

@@ -24,7 +24,7 @@ def fit_whitening(sampler: Sampler, crowded: bool) -> None:
     """Set the axes along which numbers are compared. A `crowded` map has many nodes for its data or its capacity."""
     scatter, fine = Scatter(sampler), sampler.net.n_live >= min(SETTINGS.continuum_nodes, sampler.ids.capacity // 2)
     needed = SETTINGS.continuum_exit if sampler.is_continuous else SETTINGS.continuum_entry
-    sampler.set_continuous(fine and scatter.persistence() > needed)
+    sampler.set_continuous(sampler.quantises_state or (fine and scatter.persistence() > needed))
     whitening, margin = np.zeros((0, len(scatter.origin))), 0.0
     if len(scatter.varying):
         sharpest = 1.0 if crowded else SETTINGS.sharpest_noise

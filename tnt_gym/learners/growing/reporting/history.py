@@ -3,7 +3,7 @@
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.learners.growing.replay import Replay
+from tnt_gym.learners.growing.replay import Replay, episode_firsts
 from tnt_gym.model.steps import START, UNLINKED, Steps
 
 _RUN = 32  # steps; a run this long is seldom seen twice by chance, unless the world has next to no noise
@@ -15,16 +15,14 @@ def steps_between(replay: Replay, first: int, end: int) -> tuple[Steps, IntArray
     order, back = np.arange(len(places)), replay.steps["back"][places]
     linked = (back > 0) & (back <= order)
     if (back > 1).any():
-        roots = order - back * linked
-        while (roots != (further := roots[roots])).any():
-            roots = further
-        order = np.argsort(roots, kind="stable")
+        order = np.argsort(episode_firsts(back * linked), kind="stable")
     steps = replay.steps[places[order]]
     actions = np.where(linked[order] | (steps["action"] == START), steps["action"], UNLINKED).astype(np.int64)
     actions[:1] = START
     rewards, ended = steps["reward"].astype(np.float64), steps["ended"]
     known = None if np.isnan(rewards[actions >= 0]).all() else rewards
-    return Steps(replay.rows[places[order]], actions, known, ended if ended.any() else None), steps["slot"]
+    rows = replay.observed(replay.rows[places[order]])
+    return Steps(rows, actions, known, ended if ended.any() else None), steps["slot"]
 
 
 def overlaps(learned: Steps, steps: Steps) -> bool:

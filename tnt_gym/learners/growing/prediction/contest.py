@@ -1,0 +1,87 @@
+"""Whether the predictor or the nodes explain a world's numbers better, and whether the predictor infers anything."""
+
+from typing import Any
+
+import numpy as np
+
+from tnt_gym.arrays import BoolArray, FloatArray, IntArray
+from tnt_gym.inference.forecasts import FAR, FAR_CHANGE, FORECAST, NEAR, NEAR_CHANGE, follow
+from tnt_gym.inference.recordings import Passes
+from tnt_gym.inference.step import NEIGHBOURS
+from tnt_gym.learners.growing.prediction.regression import cells, unexplained
+from tnt_gym.learners.growing.sampler import Sampler
+from tnt_gym.learners.growing.settings import SETTINGS
+from tnt_gym.model.emissions.gaussian import whitened
+from tnt_gym.model.emissions.tables import IRREGULAR
+from tnt_gym.model.predictor import Predictor
+from tnt_gym.model.steps import Steps
+
+_LAGS = 4
+
+
+def lead_of_regression(sampler: Sampler) -> float:
+    """Return by how many nats a step a short autoregression beats the labels. It costs a fiftieth of a predictor."""
+    table, (steps, rows, earlier, later) = sampler.net.emissions.gaussian, sampler.replay.recent_steps(1024)
+    points, before = np.clip(whitened(table, rows[:, : table.n_numbers]), -1e4, 1e4), np.arange(len(steps))
+    before[later], times = earlier, later
+    columns: list[Any] = [np.ones((len(later), 1))]
+    for _ in range(_LAGS):
+        actions, times = steps["action"][times, None], before[times]
+        columns += [points[times], actions == np.arange(1, min(sampler.net.transitions.n_actions, 8))]
+    x, slots = np.hstack(columns), steps["slot"][later]
+    whole = ~np.isnan(x.sum(axis=1) + points[later].sum(axis=1))
+    if np.count_nonzero(whole) < 2 * x.shape[1] or not table.n_axes:
+        return -np.inf
+    means = whitened(table, sampler.sums[slots] / sampler.net.nodes["visits"][slots, None])
+    left = unexplained(x[whole], points[later[whole]]), (points[later] - means)[whole]
+    regression, labels = (np.linalg.slogdet(each.T @ each + 1e-6 * np.eye(table.n_axes))[1] / 2 for each in left)
+    ends, amounts = sampler.edges()
+    counts, sources = amounts[:, 0], ends[:, 0] * sampler.net.transitions.n_actions + ends[:, 1]
+    entropy = (counts * np.log(np.bincount(sources, counts)[sources] / counts)).sum() / counts.sum()
+    return float(labels + entropy - regression)
+
+
+def predictor_gain(sampler: Sampler, predictor: Predictor, steps: Steps) -> float:
+    """Return by how many nats a step the predictor beats the nodes on the numbers that those model.
+
+    Both were fitted to these steps, so a parameter pays Akaike's nat, and an edge what it would lose if held out.
+    """
+    net, rows = sampler.net, steps.rows.copy()
+    rows[:, predictor.n_numbers :] = rows[:, np.flatnonzero(sampler.exogenous)] = np.nan
+    if np.isnan(rows).any():
+        IRREGULAR.link()
+    gains = Passes(net).surprises(steps._replace(rows=rows)) - follow(predictor, rows, steps.actions)[1]
+    counts = sampler.edges()[1][:, 0]
+    of_nodes = (
+        counts * np.log(counts / (counts - 1.0 + 1.0 / NEIGHBOURS))
+    ).sum() + net.n_live * net.emissions.gaussian.n_axes
+    of_predictor = predictor.weights[0].size + predictor.local.size
+    return float(np.clip(gains, -10.0, 10.0).mean() + (of_nodes - of_predictor) / net.visits)
+
+
+def hidden_share(predictor: Predictor, steps: Steps, modelled: BoolArray) -> float:
+    """Return the largest share of a number's coming moves, beyond what its place tells, that the predictor foretells.
+
+    The near change must be no function of the place either, or the far one may only make up for the world's curvature.
+    """
+    results = follow(predictor, steps.rows, steps.actions, FAR)[0][:, :, modelled]
+    results[:, FORECAST] -= results[:, FORECAST].mean(axis=0)
+    results /= results[:, FORECAST].std(axis=0) + 1e-150
+    results, episodes = np.clip(results, -1e9, 1e9), np.cumsum(steps.actions < 0)
+    places = np.column_stack((results[:, FORECAST], np.ones(len(results))))
+    labels = cells(places, max(min(SETTINGS.local_maps, len(places) // (32 * places.shape[1])), 1))[1]
+
+    def left_open(values: FloatArray, times: IntArray) -> FloatArray:
+        each = (labels[times] == cell for cell in np.unique(labels))
+        return np.vstack([unexplained(places[times[own]], values[own]) for own in each])
+
+    def foretold(part: int, horizon: int) -> FloatArray:
+        times = np.flatnonzero(episodes[horizon:] == episodes[:-horizon])
+        moves = results[times + horizon, FORECAST] - results[times, FORECAST]
+        changes, left = np.hsplit(left_open(np.hstack((results[times, part], moves)), times), 2)
+        squares = (changes**2).sum(axis=0) * (left**2).sum(axis=0)
+        return np.maximum((changes * left).sum(axis=0), 0.0) ** 2 / (squares + 1e-12) * (len(times) > 32 * horizon)
+
+    near = results[:, NEAR_CHANGE]
+    bound = left_open(near, np.arange(len(near))).var(axis=0) / (1.5 * near.var(axis=0) + 1e-12)
+    return float(np.minimum(np.maximum(foretold(NEAR_CHANGE, NEAR), foretold(FAR_CHANGE, FAR)), bound).max(initial=0))

@@ -1,0 +1,61 @@
+"""What a tracker keeps of its streams' recent past, beside their beliefs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.inference.forecasts import FAR, FORECAST, NEAR, Forecasts, new_forecasts, with_state
+from tnt_gym.inference.streams import Streams
+from tnt_gym.learners.growing.prediction.upkeep import Prediction
+from tnt_gym.learners.growing.prediction.window import Window
+
+_NO_RESULTS = np.zeros((0, 0, 0))
+
+
+@dataclass
+class RecentPast:
+    """It runs the model's predictor while that explains the numbers, or while a `window` shows its state."""
+
+    n_streams: int
+    window: Window | None = None
+    forecasts: Forecasts | None = None
+
+    def advance(self, prediction: Prediction, rows: FloatArray, actions: IntArray) -> FloatArray:
+        """Take a checked step of the first `len(rows)` streams, and return their rows as the nodes take them."""
+        if self.window:
+            self.window.advance(rows, actions)
+        predictor, forecasts = prediction.predictor, self.forecasts
+        if predictor is None or not (prediction.wins or self.window):
+            self.forecasts = None
+            return rows
+        if forecasts is None:
+            forecasts = self.forecasts = new_forecasts(predictor, self.n_streams, -1)
+        elif forecasts.table is not predictor.table:
+            forecasts.use(predictor)
+        forecasts.horizon = FAR if self.window else NEAR if prediction.quantised else -1
+        forecasts.advance(rows, actions)
+        return with_state(rows, forecasts.results[: len(rows)]) if prediction.quantised else rows
+
+    def after_learning(self, prediction: Prediction, rows: FloatArray) -> FloatArray:
+        """Return the rows of the same step, of which the nodes may now take more or less."""
+        if not prediction.quantised:
+            return rows
+        assert prediction.predictor
+        if self.forecasts is None:
+            self.forecasts = new_forecasts(prediction.predictor, self.n_streams, NEAR)
+        if self.forecasts.horizon < NEAR or not self.forecasts.ages.any():  # for this one step, nothing moves
+            self.forecasts.results[:], self.forecasts.results[: len(rows), FORECAST] = (
+                0.0,
+                rows[:, : prediction.n_numbers],
+            )
+        return with_state(rows, self.forecasts.results[: len(rows)])
+
+    def states(self, prediction: Prediction, streams: Streams, is_continuous: bool) -> FloatArray:
+        """Return `output="state"`."""
+        window = self.window
+        assert window
+        if prediction.moments is not None and prediction.moments is not window.moments:
+            window.moments = prediction.moments
+        window.believes = not (prediction.wins or is_continuous)
+        return window.states(streams, self.forecasts.results if self.forecasts else _NO_RESULTS)

@@ -1,0 +1,142 @@
+"""When the predictor is fitted, and what part it then has in the model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tnt_gym.arrays import FloatArray
+from tnt_gym.inference.forecasts import FAR, FORECAST, follow
+from tnt_gym.learners.growing.prediction.contest import hidden_share, lead_of_regression, predictor_gain
+from tnt_gym.learners.growing.prediction.fitting import fit_predictor
+from tnt_gym.learners.growing.prediction.regression import one_thread
+from tnt_gym.learners.growing.sampler import Sampler
+from tnt_gym.learners.growing.settings import SETTINGS
+from tnt_gym.model.predictor import MAX_NUMBERS, Predictor
+from tnt_gym.model.steps import MAX_NUMBER, START, Steps
+from tnt_gym.storage.archive import part_of, take
+
+
+@dataclass
+class Prediction:
+    """The predictor is fitted only where it might beat the nodes, or where its state is `wanted` as an output."""
+
+    n_numbers: int
+    predictor: Predictor | None = None
+    wins: bool = False
+    """Whether it explains the numbers, in place of the nodes."""
+    quantised: bool = False
+    """Whether the nodes quantise its state, which then follows the numbers in the sampler's rows."""
+    wanted: bool = False
+    considered_at: int = 0
+    moments: FloatArray | None = None
+    """The means and the standard deviations of the numbers and of the predictive state, if that is wanted."""
+    n_measured: int = 0
+    """The steps that those reflect."""
+
+    @property
+    def is_possible(self) -> bool:
+        return 0 < self.n_numbers <= MAX_NUMBERS
+
+    @property
+    def due_at(self) -> int:
+        """The time by which it is next considered."""
+        return max(self.considered_at + min(self.considered_at, SETTINGS.refit_gap), SETTINGS.first_fit)
+
+    def is_due(self, sampler: Sampler) -> bool:
+        overtaken = sampler.is_continuous and self.is_possible and not self.wins
+        return self.n_numbers > 0 and (sampler.replay.now >= self.due_at or overtaken)
+
+    def consider(self, sampler: Sampler) -> bool:
+        """Fit it if need be, and compare it with the nodes. Return whether they should quantise its state."""
+        now = self.considered_at = sampler.replay.now
+        if not (self.wanted or (self.is_possible and (sampler.is_continuous or now >= SETTINGS.first_contest))):
+            return False
+        with one_thread():
+            ready = self.is_possible and now >= SETTINGS.first_contest
+            contested = ready and not sampler.is_continuous and (self.wins or self.wanted or _promises(sampler))
+            won, self.wins = self.wins, self.is_possible and sampler.is_continuous
+            if not (contested or self.wins or self.wanted):
+                self.predictor = None
+                return False
+            trial = self._fit(sampler)
+            if contested and self.predictor:
+                self.wins = predictor_gain(sampler, self.predictor, trial) > SETTINGS.contest_lead * (1 - 2 * won)
+            young = (
+                2 * SETTINGS.first_contest <= now <= min(SETTINGS.requantising_steps, len(sampler.replay.steps) // 2)
+            )
+            if not (self.wins and self.predictor and young and 2 * self.n_numbers <= SETTINGS.max_axes):
+                return self.quantised
+            modelled = ~sampler.exogenous[-self.n_numbers :]
+            return hidden_share(self.predictor, trial, modelled) > SETTINGS.hidden_share / (1 + self.quantised)
+
+    def want(self, sampler: Sampler) -> None:
+        """From now on keep the predictive state and its scale up to date."""
+        missing, self.wanted = not self.wanted and self.n_numbers and sampler.replay.now, True
+        if missing:
+            with one_thread():
+                self._fit(sampler, keep=True)
+
+    def _fit(self, sampler: Sampler, keep: bool = False) -> Steps:
+        """Return some of the steps, as the env gave them."""
+        replay, n = sampler.replay, self.n_numbers
+        places, actions = replay.by_episode(replay.n_held if self.is_possible else SETTINGS.predictor_trial)
+        if self.is_possible and not (keep and self.predictor):
+            self.predictor = fit_predictor(
+                replay.rows[:, :n].take(places, axis=0), actions, sampler.net.transitions.n_actions
+            )
+        places, actions = places[-SETTINGS.predictor_trial :], actions[-SETTINGS.predictor_trial :]
+        actions[0] = START
+        trial = Steps(replay.observed(replay.rows[places]), actions)
+        if self.wanted:
+            self._measure(trial, replay.now)
+        return trial
+
+    def _measure(self, steps: Steps, now: int) -> None:
+        """The moments cover all steps so far, so they change ever more slowly."""
+        values = steps.rows[-2048:, : self.n_numbers]
+        if self.predictor:
+            states = follow(self.predictor, steps.rows[-2048:], steps.actions[-2048:], FAR)[0][:, FORECAST:]
+            values = np.hstack((values, states.reshape(len(values), -1)))
+        values = np.ma.masked_invalid(values)
+        ordered = np.sort(values.filled(np.ma.median(values, axis=0).filled(0.0)), axis=0)
+        values = np.clip(ordered, ordered[len(ordered) // 500], ordered[-1 - len(ordered) // 500])
+        means, variances, old = values.mean(axis=0), values.var(axis=0), self.n_measured / now
+        if self.moments is not None:
+            shifts = self.moments[0] - means
+            variances += old * (self.moments[1] ** 2 - variances + (1.0 - old) * shifts**2)
+            means += old * shifts
+        self.moments, self.n_measured = np.array((means, np.sqrt(variances))), now
+
+    def arrays(self) -> dict[str, Any]:
+        """Return all but `n_numbers` as named arrays, for `load`."""
+        if not self.n_numbers:
+            return {}
+        arrays: dict[str, Any] = {name: getattr(self, name) for name in (*_FLAGS, *_TIMES)}
+        if self.moments is not None:
+            arrays["moments"] = self.moments
+        if self.predictor:
+            arrays |= {f"predictor/{name}": value for name, value in self.predictor.arrays().items()}
+        return arrays
+
+    def load(self, arrays: dict[str, Any], n_actions: int) -> None:
+        """Invert `arrays`, or raise `ValueError`."""
+        vars(self).update({name: bool(take(arrays, name, np.bool_, ())) for name in _FLAGS})
+        vars(self).update({name: int(take(arrays, name, np.int64, (), 0, 2**53)) for name in _TIMES})
+        if saved := part_of(arrays, "predictor"):
+            self.predictor = Predictor.from_arrays(saved, n_actions)
+        if "moments" in arrays:
+            shape = 2, self.n_numbers * (4 if self.is_possible else 1)
+            self.moments = take(arrays, "moments", np.float64, shape, -10 * MAX_NUMBER, 10 * MAX_NUMBER)
+        fits = self.predictor.n_numbers == self.n_numbers if self.predictor else not self.wins
+        if not fits or (self.quantised and not self.wins):
+            raise ValueError("the saved network is inconsistent: its predictor is missing or of another world")
+
+
+def _promises(sampler: Sampler) -> bool:
+    """A young map of true states is a little behind any filter, and would pay for a predictor that it soon beats."""
+    young = sampler.net.visits < SETTINGS.mature_visits * sampler.net.n_live
+    return lead_of_regression(sampler) > (SETTINGS.lead_over_young if young else SETTINGS.lead_over_mature)
+
+
+_FLAGS, _TIMES = ("wins", "quantised", "wanted"), ("considered_at", "n_measured")

@@ -1,0 +1,144 @@
+"""The continuous part of a model: the next numbers of an observation, given the recent ones and the actions.
+
+    x[t + 1] = (weights[stage] + Σₖ gₖ · local[k]) · (history[t], action) + innovation
+
+The *history* is a cascade of leaky averages of past numbers and actions, so that a dozen values for each reach back
+some fifty steps. The *stage* is the episode's age in octaves, as the best filter's gain changes while the start is
+still known. The *gate* g blends local linear maps, by where the world is and how it moves.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from tnt_gym._compiled.structs import Struct, array, struct
+from tnt_gym.arrays import FloatArray
+from tnt_gym.checks import real_number
+from tnt_gym.model.probabilities import frozen
+from tnt_gym.model.steps import MAX_NUMBER
+
+RATES = np.array([1.0, 1.0, 1.0, 0.7, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.12, 0.1])
+"""The share of the level before it that each level of the history takes in. The first three are plain lags."""
+N_STAGES = 8
+"""An episode's first observation, then those after 1, 2, 3 to 4, 5 to 8, 9 to 16, 17 to 32 and more steps."""
+MAX_NUMBERS = 32
+MAX_ACTION_AXES = 30
+HISTORY_VALUES = 128
+"""About the most values in a history. With many numbers or actions it has fewer levels."""
+_HUGE = 1e200
+
+
+@struct
+class History(Struct):
+    """How a stream's history is laid out: its levels of (numbers, action), then a 1, then the action to be taken."""
+
+    n_numbers: int
+    size: int
+    rates: FloatArray = array(np.float64)
+    """For each value of the levels."""
+    action_axes: FloatArray = array(np.float64, 2)
+    bounds: FloatArray = array(np.float64, 2)
+
+
+def action_axes(n_actions: int) -> FloatArray:
+    """Return coordinates (codes, axes) for each action, whose mean over the codes is 0."""
+    frequencies = np.arange(1, min(n_actions, MAX_ACTION_AXES + 1))
+    return np.cos(np.pi * np.outer(np.arange(n_actions) + 0.5, frequencies) / n_actions)
+
+
+def history_for(bounds: FloatArray, n_actions: int) -> History:
+    """Return the layout for numbers that are wild outside `bounds`, (2, numbers)."""
+    axes = action_axes(n_actions)
+    width = bounds.shape[1] + (n_axes := axes.shape[1])
+    rates = RATES[: HISTORY_VALUES // width].repeat(width)
+    return History(
+        n_numbers=bounds.shape[1], size=len(rates) + 1 + n_axes, rates=rates, action_axes=axes, bounds=bounds
+    )
+
+
+@struct
+class PredictorTable(Struct):
+    history: History
+    tail: float
+    adaptation: float
+    weights: FloatArray = array(np.float64, 3)
+    gate: FloatArray = array(np.float64, 2)
+    centres: FloatArray = array(np.float64, 2)
+    local: FloatArray = array(np.float64, 3)
+    whitening: FloatArray = array(np.float64, 3)
+    noise: FloatArray = array(np.float64)
+    rounding: FloatArray = array(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A frozen predictor of numbers. The whitened innovations are independent, and Student's t."""
+
+    n_actions: int
+    bounds: FloatArray
+    """(2, numbers): a number outside these is wild, and is not remembered."""
+    weights: FloatArray
+    """(stages, numbers, history)"""
+    gate: FloatArray
+    """(axes, history): the coordinates by which local maps are chosen."""
+    centres: FloatArray
+    """(axes, local maps). A map's share falls to 0 where its squared distance exceeds the least by 1."""
+    local: FloatArray
+    """(local maps, numbers, history)"""
+    whitening: FloatArray
+    """(stages, numbers, numbers), lower triangular: the inverse root of the innovations' covariance."""
+    noise: FloatArray
+    """(numbers,): the variance of the sensor's noise, which is part of the innovations'."""
+    rounding: FloatArray
+    """(numbers,): the least variance of an innovation."""
+    tail: float
+    """The degrees of freedom."""
+    adaptation: float
+    """The weight of each step in a stream's running estimate of the innovations' variances."""
+
+    def __post_init__(self) -> None:
+        bounds = frozen("bounds", self.bounds, np.float64, (2, None), -MAX_NUMBER, MAX_NUMBER)
+        n, (n_axes, n_local) = bounds.shape[1], frozen("centres", self.centres, np.float64, (None, None)).shape
+        if not 0 < n <= MAX_NUMBERS:
+            raise ValueError(f"a predictor takes 1 to {MAX_NUMBERS} numbers, not {n}")
+        size = history_for(bounds, self.n_actions).size
+        shapes = {
+            "weights": (N_STAGES, n, size),
+            "gate": (n_axes, size),
+            "centres": (n_axes, n_local),
+            "local": (n_local, n, size),
+            "whitening": (N_STAGES, n, n),
+            "noise": (n,),
+            "rounding": (n,),
+        }
+        for name, shape in shapes.items():
+            vars(self)[name] = frozen(name, getattr(self, name), np.float64, shape, -_HUGE, 1e300)
+        if np.triu(self.whitening, 1).any() or (np.diagonal(self.whitening, 0, 1, 2) <= 0.0).any():
+            raise ValueError("a predictor's whitening must be lower triangular, with a positive diagonal")
+        tail, adaptation = real_number("tail", self.tail, 2.5, 1e6), real_number("adaptation", self.adaptation, 0, 0.9)
+        vars(self).update(bounds=bounds, tail=tail, adaptation=adaptation)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_arrays, (self.arrays(), self.n_actions)
+
+    @property
+    def n_numbers(self) -> int:
+        return self.bounds.shape[1]
+
+    def arrays(self) -> dict[str, Any]:
+        """Return the predictor as named arrays, for `from_arrays`."""
+        return {name: np.asarray(getattr(self, name)) for name in self.__dataclass_fields__ if name != "n_actions"}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Any], n_actions: int) -> Self:
+        if missing := cls.__dataclass_fields__.keys() - {"n_actions", *arrays}:
+            raise ValueError(f"the saved predictor lacks {', '.join(sorted(missing))}")
+        return cls(n_actions, **{name: arrays[name][()] for name in cls.__dataclass_fields__ if name != "n_actions"})
+
+    @cached_property
+    def table(self) -> PredictorTable:
+        """The layout for compiled code, which never changes it."""
+        fields = {name: getattr(self, name) for name in PredictorTable._numba_type_.fields if name != "history"}
+        return PredictorTable(history=history_for(self.bounds, self.n_actions), **fields)
