@@ -91,6 +91,7 @@ def _draw_map(
         if prototypes is not None and prototypes.shape[1] == 1:
             levels = np.column_stack((-np.log10(leaving), prototypes))
     draw_map(axes, nodes, prototypes if levels is None else levels, transitions, colours, in_place=levels is not None)
+    axes.set_adjustable("datalim")  # nodes in a line would leave the axes no height
     if levels is not None:
         names = ["mean stay, in steps", *names]
         axes.set(aspect="auto", title=axes.get_title().partition(",")[0], ylim=sorted(axes.get_ylim()))

@@ -44,7 +44,7 @@ def test_the_window_finds_what_earlier_symbols_tell_and_nothing_in_noise():
     rows = np.column_stack((coins, np.roll(coins, 3), coins))
     window = Window(*halves(rows, np.roll(coins, 2).astype(float)), 0, np.array([2, 2, 2]))
     assert_allclose([window.surprises(n).mean() for n in (4, 0)], [np.log(2), np.log(4)], atol=0.02)
-    assert_allclose(window.rewards()[9:], np.roll(coins, 2)[4009:], atol=0.02)
+    assert_allclose(window.rewards(4)[9:], np.roll(coins, 2)[4009:], atol=0.02)
 
 
 def test_the_buffer_is_read_stream_by_stream():
@@ -129,8 +129,8 @@ def test_a_wrapper_warns_once_of_a_map_that_a_short_window_beats(env_id, subject
     env.reset(seed=0)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        for _ in range(85_000 if subject == "reward" else 42_000):
+        for _ in range(45_000):
             if any(env.step(next(actions))[2:4]):
                 env.reset()
-    found = [str(each.message) for each in caught if "last 4 steps" in str(each.message)]
+    found = [str(each.message) for each in caught if "model.report()" in str(each.message)]
     assert [f"about the {subject}" in message for message in found] == [True] * bool(subject)

@@ -68,11 +68,12 @@ def _missing_share(steps: Steps) -> float:
 def _figures(comparison: Comparison | None) -> dict[str, Any]:
     scores, shares = ("score", "window_score", "memoryless_score"), ("reward_share", "window_reward_share")
     if comparison is None:
-        return {"n_held_out": 0, **dict.fromkeys(scores, np.nan), **dict.fromkeys(shares)}
+        return {"n_held_out": 0, "window": 0, **dict.fromkeys(scores, np.nan), **dict.fromkeys(shares)}
     surprises = comparison.surprises, comparison.window_surprises, comparison.memoryless_surprises
     errors = zip(shares, comparison.reward_errors or (None, None), strict=True)
     return {
         "n_held_out": len(comparison.surprises),
+        "window": comparison.length,
         **{name: -float(each.mean()) for name, each in zip(scores, surprises, strict=True)},
         **{name: None if each is None else 1.0 - float(each.mean()) for name, each in errors},
     }

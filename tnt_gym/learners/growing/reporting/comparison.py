@@ -6,18 +6,21 @@ from typing import Any
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.learners.growing.reporting.window import WINDOW, Window
+from tnt_gym.learners.growing.reporting.window import Window
 from tnt_gym.model.pomdp import POMDP
 from tnt_gym.model.steps import UNLINKED, Steps
 
+WINDOW = 8
+"""In steps. Wide observations get fewer."""
 CLEAR_ERRORS = 4.0
 """The standard errors by which a clear gain exceeds zero."""
-CLEAR_NATS, CLEAR_SHARE = 0.05, 0.01
+CLEAR_NATS, CLEAR_SHARE = 0.05, 0.005
 """The least gains that matter: in nats a step, and as a share of the reward's variance."""
 CLEAR_PART = 0.07
 """And as a part of all that the window predicts, since a smoothed map never quite matches it on a fixed route."""
 FEWEST_STEPS = 64
 _BATCHES = 32
+_MOST_INPUTS = 256
 _CHUNK = 16_384  # steps whose beliefs are held at once
 _MOST_VALUES = 2**19  # of the steps that the simple models learn from
 
@@ -28,6 +31,7 @@ class Comparison:
     The `exogenous` numbers are not scored: a map does not try to predict them.
 
     Attributes:
+        length: The steps that the window sees.
         surprises: The map's, at each observation.
         reward_errors: Its squared errors at each known reward, and the window's, as shares of the rewards' variance.
             None if that is 0.
@@ -36,15 +40,16 @@ class Comparison:
     def __init__(self, world: POMDP, learned: Steps, held_out: Steps, exogenous: IntArray) -> None:
         held_out = held_out.without(exogenous)
         whole, codec = held_out.completed(), world.observations
+        self.length = min(WINDOW, max(_MOST_INPUTS // codec.width, 2))
         self._window = Window(learned, whole, codec.n_numbers, codec.symbol_sizes)
         before = held_out.cut_short[0] if held_out.cut_short else np.zeros(0, np.int64)
         self._added = before + 1 + np.arange(len(before))
         self.surprises = world._surprises(held_out)
-        self.window_surprises = np.delete(self._window.surprises(WINDOW), self._added)
+        self.window_surprises = np.delete(self._window.surprises(self.length), self._added)
         self.reward_errors: list[FloatArray] | None = None
         rewards: Any = whole.rewards
         if (known := (whole.actions >= 0) & ~np.isnan(rewards)).any() and np.ptp(rewards[known]):
-            predictions = _expected_rewards(world, whole), self._window.rewards()
+            predictions = _expected_rewards(world, whole), self._window.rewards(self.length)
             self.reward_errors = [(each - rewards)[known] ** 2 / rewards[known].var() for each in predictions]
 
     @cached_property
@@ -60,10 +65,11 @@ class Comparison:
 
     @property
     def loses_rewards(self) -> bool:
+        """The same for rewards. Smoothing costs a map most where they are all but certain."""
         if self.reward_errors is None:
             return False
         own, window = self.reward_errors
-        return _clearly_above(own - window, max(CLEAR_SHARE, CLEAR_PART * (1 - window.mean())))
+        return _clearly_above(own - window, max(CLEAR_SHARE, CLEAR_PART * max(1 - window.mean(), 0) ** 2))
 
     @property
     def loses_to_no_memory(self) -> bool:
@@ -71,7 +77,7 @@ class Comparison:
 
     @property
     def uses_memory(self) -> bool:
-        return bool((self.memoryless_surprises - self.surprises).mean() > CLEAR_SHARE)
+        return bool((self.memoryless_surprises - self.surprises).mean() > CLEAR_NATS / 5)
 
 
 def steps_worth_reading(width: int) -> int:

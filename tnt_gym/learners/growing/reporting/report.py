@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from tnt_gym.learners.growing.reporting.window import WINDOW
-
 
 @dataclass(frozen=True, repr=False)
 class Report:
@@ -20,7 +18,9 @@ class Report:
     """The mean log-likelihood of an observation, in nats. NaN if there are too few steps to hold any out."""
     memoryless_score: float
     window_score: float
-    """The same for a model with no memory, and for one that sees the last four steps."""
+    """The same for a model with no memory, and for one that sees the last few steps."""
+    window: int
+    """How many that is."""
     reward_share: float | None
     window_reward_share: float | None
     """The share of the reward's variance that is predicted before each step. None if the reward never varies."""
@@ -38,7 +38,7 @@ class Report:
     """One sentence: that the map is adequate, or what it lacks and what to try."""
 
     def __repr__(self) -> str:
-        window, lines = f"The last {WINDOW} steps", []
+        window, lines = f"The last {self.window} steps", []
         if self.n_held_out:
             scorer = "a second map, learned from the" if self.relearned else "the map, which has learned from"
             others = "before them" if self.relearned else "others"

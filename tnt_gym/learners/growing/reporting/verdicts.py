@@ -1,7 +1,6 @@
 """The sentence that ends a report, and that of the warning."""
 
 from tnt_gym.learners.growing.reporting.comparison import FEWEST_STEPS, Comparison
-from tnt_gym.learners.growing.reporting.window import WINDOW
 
 FEW_VISITS = 30
 """Of a node, on average. With fewer, a map that predicts poorly may only be young. A third of it is too few anyway."""
@@ -28,7 +27,7 @@ def verdict(comparison: Comparison | None, visits: float, is_continuous: bool, f
         return False, f"{lack[0].upper()}{lack[1:]}."
     if not comparison.uses_memory:
         return True, "The map is adequate, though the past seems to tell next to nothing about the next observation."
-    return True, f"The map is adequate: a model that sees the last {WINDOW} steps predicts no better."
+    return True, f"The map is adequate: a model that sees the last {comparison.length} steps predicts no better."
 
 
 def lacking_memory(comparison: Comparison) -> str | None:
@@ -36,4 +35,4 @@ def lacking_memory(comparison: Comparison) -> str | None:
     if not (comparison.loses_observations or comparison.loses_rewards):
         return None
     subject = "next observation" if comparison.loses_observations else "reward"
-    return f"the map misses what the last {WINDOW} steps tell about the {subject}: {_REMEDY}"
+    return f"the map misses what the last {comparison.length} steps tell about the {subject}: {_REMEDY}"

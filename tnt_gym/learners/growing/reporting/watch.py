@@ -1,7 +1,7 @@
 """Warn once if a map that is taught step by step stays clearly worse than the short window.
 
-Each time the data have doubled, a snapshot is put aside, and is scored on the steps that then come. None of this is
-part of the model, or of its file.
+Each time the data have doubled, a snapshot is put aside, and is scored on the steps that then come. A map that fails
+is tested again sooner. None of this is part of the model, or of its file.
 """
 
 import warnings
@@ -35,13 +35,16 @@ class Watch:
         now, most = replay.labelled, min(steps_worth_reading(model.observations.width), len(replay.steps) // 2)
         self._aside, self.due = None, 2 ** now.bit_length()
         if aside is None:
-            if _is_worth_a_test(model):
+            if model.trainer.is_searching:
+                self.due = now + now // 8
+            elif _is_worth_a_test(model):
                 self._aside, self.due = (model.snapshot(), now), now + min(now, most) // 4
             return
         world, then = aside
         learned, held_out = (steps_between(replay, *ends)[0] for ends in ((then - most, then), (then, now)))
         lack = lacking_memory(Comparison(world, learned, held_out, model.exogenous)) if len(learned.rows) else None
         self._strikes = self._strikes + 1 if lack else 0
+        self.due = now + now // 4 if lack else self.due
         if self._strikes == _STRIKES:
             self.due = float("inf")
             warnings.warn(f"after {now:,} steps, {lack}. model.report() has the figures", stacklevel=1)
@@ -50,7 +53,7 @@ class Watch:
 def _is_worth_a_test(model: "GrowingTNT") -> bool:
     """A map must be mature. A continuum is predicted from a window of its own, and a plain maze is spared the time."""
     trainer, net = model.trainer, model.trainer.sampler.net
-    if model.is_continuous or trainer.is_searching or net.visits < _LEAST_VISITS * model.n_nodes:
+    if model.is_continuous or net.visits < _LEAST_VISITS * model.n_nodes:
         return False
     seen_plainly = not (len(model.observations.symbol_sizes) or model.hides_states or model.full)
     return not (seen_plainly and trainer.sampler.predictability() > _PLAIN)

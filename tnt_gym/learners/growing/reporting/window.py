@@ -9,8 +9,6 @@ from tnt_gym.arrays import BoolArray, FloatArray, IntArray
 from tnt_gym.learners.growing.reporting.ngrams import joined, means, symbol_chances
 from tnt_gym.model.steps import Steps
 
-WINDOW = 4
-"""The steps that the short window sees."""
 _MOST_INPUTS = 32  # one-hot columns of a step
 _RIDGES = 10.0 ** np.arange(-9, 2)
 _CONSTANT = 1e-3  # the variance of a number that never varied, as in the map
@@ -30,25 +28,25 @@ class Window:
 
     def surprises(self, length: int) -> FloatArray:
         """Return the negative log-likelihood of each observation, given its action and so many steps before."""
-        total, earlier = self._gaussian_nll(length), 0 * self._actions
+        total, earlier, histories = self._gaussian_nll(length), 0 * self._actions, self._histories(length)
         for symbols, size in zip(self._symbols, self._sizes, strict=True):
             own = [joined(self._actions, self._before(symbols, 1))] if length and len(self._sizes) > 1 else []
             contexts = [0 * earlier, self._actions, *own, joined(own[0] if own else self._actions, earlier)]
-            contexts += [joined(context, earlier) for context in self._histories[:length]]
+            contexts += [joined(context, earlier) for context in histories]
             chances = symbol_chances(symbols, size, contexts, self._learned & (symbols > 0))
             total -= np.log(np.where(symbols > 0, chances, 1.0)[self._first :])
             earlier = joined(earlier, symbols)
         return total
 
-    def rewards(self) -> FloatArray:
-        """Return the expected reward of the step into each observation."""
+    def rewards(self, length: int) -> FloatArray:
+        """Return the expected reward of the step into each observation, given so many steps before."""
         counted, rewards = ~np.isnan(self._rewards) & (self._actions > 0), np.nan_to_num(self._rewards)
         contexts = [0 * self._actions, self._actions]
-        for lag in range(1, WINDOW + 1) if len(self._sizes) else ():
+        for lag in range(1, length + 1) if len(self._sizes) else ():
             contexts.append(joined(contexts[-1], self._before(self._looks, lag)))
-        expected = means(rewards, contexts + self._histories[1:], counted)
+        expected = means(rewards, contexts + self._histories(length)[1:], counted)
         if self._numbers.size and counted.any():
-            expected += _regress(self._inputs(WINDOW), (rewards - expected)[:, None], counted)[0][:, 0]
+            expected += _regress(self._inputs(length), (rewards - expected)[:, None], counted)[0][:, 0]
         return expected[self._first :]
 
     def _before(self, values: Any, lag: int) -> Any:
@@ -59,11 +57,10 @@ class Window:
     def _looks(self) -> IntArray:
         return joined(0 * self._actions, *self._symbols) + 1
 
-    @cached_property
-    def _histories(self) -> list[IntArray]:
-        """The last 1, 2, ... symbols, with the actions after them."""
+    def _histories(self, length: int) -> list[IntArray]:
+        """Return the last 1, 2, ... symbols, with the actions after them."""
         contexts = [0 * self._actions]
-        for lag in range(1, WINDOW + 1) if len(self._sizes) else ():
+        for lag in range(1, length + 1) if len(self._sizes) else ():
             contexts.append(joined(contexts[-1], self._before(self._actions, lag - 1), self._before(self._looks, lag)))
         return contexts[1:]
 
