@@ -254,7 +254,7 @@ class BeliefPlanner(Agent):
             self._action = int(self._player.actions[0])
         else:
             explorer = self._explorer = self._explorer or self._new_explorer(world)
-            self._action = explorer.choose(row, self._node, beliefs, self._surprise)
+            self._action = explorer.choose(self.tracker.with_state(row[None])[0], self._node, beliefs, self._surprise)
         return self.model.actions.decode(self._action)
 
     def _new_explorer(self, world: LearnedMap) -> Explorer:

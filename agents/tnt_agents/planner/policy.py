@@ -112,7 +112,8 @@ class Beliefs:
         if rng is not None:
             player.reseed(rng)
         nodes = self._tracker.step_all(rows, player.actions, False)[0]
-        player.choose(strategy, style, rows, nodes, plan.weigh(rows, self._tracker.beliefs()))
+        weights = plan.weigh(self._tracker.with_state(rows), self._tracker.beliefs())
+        player.choose(strategy, style, rows, nodes, weights)
         return player.actions.copy()
 
 

@@ -200,6 +200,10 @@ class GrowingTracker(Tracker):
             np.copyto(rows[: len(self._rows), :n], seen := self._rows[:, :n], where=~np.isnan(seen))
         return rows
 
+    def with_state(self, rows: FloatArray) -> FloatArray:
+        """Return the rows of the latest step as the nodes took them: with the predictive state, if they quantise it."""
+        return self._past.after_learning(self._model.trainer.prediction, rows)
+
     def keep_states(self) -> Box:
         model = self._model
         model.trainer.want_state()

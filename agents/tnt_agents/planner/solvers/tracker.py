@@ -48,6 +48,9 @@ class ExactTracker:
         _step(self._streams, rows, actions, self._beliefs)
         return states["bmu"].copy(), states["confidence"].copy(), states["surprise"].copy()
 
+    def with_state(self, rows: FloatArray) -> FloatArray:
+        return rows
+
     def beliefs(self) -> FloatArray:
         return self._beliefs.copy()
 
