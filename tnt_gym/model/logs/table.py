@@ -32,7 +32,7 @@ def read_table(
         keys["observations"] = keys["observations"] or [column.name for column in known.observations]
         keys["action"] = keys["action"] or [column.name for column in known.actions]
     sheet = open_sheet(source, [key for each in keys.values() for key in each], decimal)
-    places = _positions(sheet, keys, known)
+    places = _positions(sheet, keys, known, not _listed(asked["observations"]))
     observed, acting = places["observations"], places["action"]
     as_text = {*places["symbols"], *places["episode"]}
     known_observed = known_acting = list[Column]()
@@ -112,7 +112,8 @@ def _listed(keys: Any) -> list[Key]:
     return [] if keys is None else list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
 
 
-def _positions(sheet: Sheet, keys: dict[str, list[Key]], known: Legend | None) -> dict[str, list[int]]:
+def _positions(sheet: Sheet, keys: dict[str, list[Key]], known: Legend | None, as_before: bool) -> dict[str, list[int]]:
+    """A known role that went by position applies only if the observations lie `as_before`."""
     places = {role: [sheet.position(key) for key in each] for role, each in keys.items()}
     places["observations"] += [n for n in places["symbols"] if n not in places["observations"] + places["action"]]
     if not places["observations"]:
@@ -123,7 +124,8 @@ def _positions(sheet: Sheet, keys: dict[str, list[Key]], known: Legend | None) -
         if twice := [n for n in each if each.count(n) > 1]:
             raise ValueError(f"column {sheet.names[twice[0]]!r} is named twice in {role}")
     for role in _SINGLE:
-        if not places[role] and (name := getattr(known, role, None)) and sheet.matches(name):
+        name = getattr(known, role, None)
+        if name and not places[role] and (as_before if name.isdecimal() else sheet.matches(name)):
             places[role] = [sheet.position(name)]
     return places
 

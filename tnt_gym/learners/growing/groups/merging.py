@@ -2,6 +2,7 @@
 
 A loss grows with the steps of both sets, so a faint difference between two common nodes would outweigh a rare level
 of its own. Divided by their steps, it would keep a group for any freak. So it is divided by the root of them.
+The phases of one motion show different things but follow each other, so such sets are cheaper to join.
 """
 
 import heapq
@@ -14,7 +15,8 @@ from tnt_gym.model.steps import Steps
 
 _MOST_SETS = 256  # that are compared in pairs
 _FEW_STEPS = 20.0  # a difference that rests on fewer counts for less
-_TIE = 1e-6  # nats; what decides between look-alikes, which then join the nodes that they lead to
+_TIE = 1e-6  # nats that every merge costs, so that look-alikes join the nodes that they lead to
+_NEIGHBOURLY = 2.0  # a set that only ever comes from another or goes to it joins that one at a third of the cost
 
 
 def group_nodes(steps: Steps, nodes: IntArray, prototypes: FloatArray, n_numbers: int, k: int) -> IntArray:
@@ -41,7 +43,9 @@ def _merged(statistics: Statistics, flows: FloatArray, k: int) -> IntArray:
     while len(left) > k:
         sizes, pairs = statistics.sizes[left], np.ix_(left, left)
         steps = sizes[:, None] * sizes / (sizes[:, None] + sizes)
-        costs = losses[pairs] / np.sqrt(steps + _FEW_STEPS) - _TIE * flows[pairs] / steps
+        switches = flows[pairs] * (left[:, None] != left)
+        shares = switches / (np.minimum.outer(*[switches.sum(axis=1)] * 2) + 1.0)
+        costs = (np.maximum(losses[pairs], 0.0) / np.sqrt(steps + _FEW_STEPS) + _TIE) / (1.0 + _NEIGHBOURLY * shares)
         kept, other = left[list(np.unravel_index(costs.argmin(), costs.shape))]
         statistics.join(kept, other)
         flows[kept] = flows[:, kept] = flows[kept] + flows[other]

@@ -10,7 +10,7 @@ from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.model.steps import Steps
 
 MOST_DIRECTIONS = 16
-_PRIOR = 10.0  # steps' worth of the pooled covariance in each set's
+_PRIOR = 30.0  # steps' worth of the pooled covariance in each set's
 
 
 class Statistics:

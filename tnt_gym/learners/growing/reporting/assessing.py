@@ -21,20 +21,21 @@ _STEPS_A_NODE = 200  # that a second map learns from, if the simple models take 
 
 def assess(model: "GrowingTNT", steps: Steps | None) -> Report:
     """Score the map on these steps. If it has learned from them, or there are none, hold out its latest steps."""
-    replay, most = model.trainer.sampler.replay, steps_worth_reading(model.observations.width)
+    most = steps_worth_reading(model.observations.width)
 
     def read() -> Any:
-        return model.snapshot(), steps_between(replay, 0, replay.labelled)[0], replay.labelled
+        world, replay = model.snapshot(), model.trainer.sampler.replay
+        end, span = replay.labelled, min(replay.n_held, max(most, _STEPS_A_NODE * world.n_states))
+        cut = end - min(span, end) // _HELD_OUT
+        return world, end, *(steps_between(replay, *at)[0] for at in ((0, end), (end - span, cut), (cut, end)))
 
-    world, seen, n_learned = model.hold(read)
+    world, n_learned, seen, earlier, latest = model.hold(read)
     readings, scorer, learned, held_out = seen if steps is None else steps, world, _last(seen, most), steps
     relearned = steps is None or model.trainer.has_fitted(steps) or overlaps(seen, steps)
     if relearned and len(seen.rows) < _FEWEST:
         held_out = None
     elif relearned:
-        span = min(len(seen.rows), max(most, _STEPS_A_NODE * world.n_states))
-        first, cut, end = n_learned - span, n_learned - span // _HELD_OUT, n_learned
-        earlier, held_out = model.hold(lambda: [steps_between(replay, *at)[0] for at in ((first, cut), (cut, end))])
+        held_out = latest
         scorer, learned, n_learned = model._relearned(earlier).snapshot(), _last(earlier, most), len(earlier.rows)
     comparison = None if held_out is None else Comparison(scorer, learned, held_out, model.exogenous)
     full = model.full

@@ -13,7 +13,7 @@ def verdict(comparison: Comparison | None, visits: float, is_continuous: bool, f
         return False, "There are too few held-out steps to judge the map: record more."
     if full and not is_continuous:
         return False, "The map lacks room for the states of this world: raise max_nodes, or observe fewer things."
-    if visits < (FEW_VISITS if lacking_memory(comparison) else 0 if is_continuous else FEW_VISITS / 3):
+    if not is_continuous and visits < (FEW_VISITS if lacking_memory(comparison) else FEW_VISITS / 3):
         return (
             False,
             f"The map lacks data, with {visits:,.0f} steps for a node: learn from more, or observe fewer things.",
