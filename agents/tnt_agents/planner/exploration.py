@@ -70,6 +70,7 @@ def _shares(weights: dict[Aim | Style, float]) -> FloatArray:
 
 CHECKING = _shares({Aim.TASK: 45, GREEDY: 1, HASTY: 1, RANDOM: 1})
 VARIED = _shares(dict.fromkeys(PLAYERS, 1.0) | {Aim.CURIOSITY: 4, GREEDY: 3, SLIPPING: 4, STUMBLING: 2})
+_RETRACING = _shares({GREEDY: 1, SLIPPING: 1})
 """The shares of the steps that the `PLAYERS` get."""
 
 
@@ -167,7 +168,7 @@ class Explorer:
         if mature:
             seen, recent = world.model.experience(), np.array(self._recent, float).reshape(-1, 5)
             if _successes(seen.counts, seen.endings, seen.rewards) < MATURE:
-                return self._wandering
+                return (self._wandering + _RETRACING) / 2 if (seen.rewards > 0.0).any() else self._wandering
             barren = not _successes(np.ones(len(recent)), recent[:, -2], recent[:, -1])
             if barren or world.hides_states or unexplained_share(recent) > UNEXPLAINED:
                 self._puzzled_until = _LASTING * world.steps
