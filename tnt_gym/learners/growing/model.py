@@ -68,6 +68,7 @@ class GrowingTNT(Learner):
         self.trainer = Trainer(self._guard, self.actions.n, codec.n_numbers, codec.symbol_sizes, seed)
         self.max_nodes, self._passes = None, Passes(self._sampler.net)
         self._estimated: tuple[int, Estimate] | None = None
+        self._snapshot: tuple[int, POMDP] | None = None
         self._watch = Watch()
         if max_nodes is not None:
             self.reserve(max_nodes)
@@ -230,7 +231,7 @@ class GrowingTNT(Learner):
 
     def _filter(self, steps: Steps) -> IntArray:
         if self._weighs_outcomes(steps):
-            return self.snapshot()._filter(steps)
+            return self._frozen()._filter(steps)
         return self._guard.read(lambda: self._learned().filter(self.trainer.as_nodes_take(steps)))
 
     def _smooth(self, steps: Steps) -> IntArray:
@@ -238,12 +239,12 @@ class GrowingTNT(Learner):
 
     def _hindsight(self, steps: Steps) -> tuple[IntArray, FloatArray]:
         if self._weighs_outcomes(steps):
-            return self.snapshot()._hindsight(steps)
+            return self._frozen()._hindsight(steps)
         return self._guard.read(lambda: self._learned().smooth(self.trainer.as_nodes_take(steps)))
 
     def _beliefs(self, steps: Steps, hindsight: bool) -> csr_array:
         if self._weighs_outcomes(steps):
-            beliefs = self.snapshot()._beliefs(steps, hindsight)
+            beliefs = self._frozen()._beliefs(steps, hindsight)
             beliefs.resize((len(steps.rows), max(self.n_ids, beliefs.shape[1])))
             return beliefs
         return self._guard.read(
@@ -251,7 +252,7 @@ class GrowingTNT(Learner):
         )
 
     def _surprises(self, steps: Steps) -> FloatArray:
-        return self.snapshot()._surprises(steps)
+        return self._frozen()._surprises(steps)
 
     def _weighs_outcomes(self, steps: Steps) -> bool:
         return self._sampler.net.transitions.has_outcomes and not (steps.rewards is None and steps.terminated is None)
@@ -262,6 +263,13 @@ class GrowingTNT(Learner):
         if self._passes.net is not self._sampler.net:
             self._passes = Passes(self._sampler.net)
         return self._passes
+
+    @held
+    def _frozen(self) -> POMDP:
+        """Return a snapshot that is kept until the map changes."""
+        if self._snapshot is None or self._snapshot[0] != self.trainer.version:
+            self._snapshot = self.trainer.version, self.snapshot()
+        return self._snapshot[1]
 
     def _estimate(self) -> Estimate:
         if self._estimated is None or self._estimated[0] != self.trainer.version:

@@ -12,6 +12,7 @@ from tnt_gym.learners.growing.moves.merge import absorb
 from tnt_gym.learners.growing.noise.estimates import Variants
 from tnt_gym.learners.growing.noise.filling import filled
 from tnt_gym.learners.growing.objective import accepts
+from tnt_gym.learners.growing.proposals.evidence import numbered
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions.gaussian import whitened
@@ -67,7 +68,8 @@ class _Steps:
         places = np.zeros(sampler.net.n_slots, np.int64)
         places[slots] = np.arange(len(slots))
         self.nodes, self._actions = places[steps["slot"]], steps["action"][self._later].astype(np.int64)
-        self._results = 2 * _numbered(steps["reward"][self._later]) + steps["ended"][self._later]
+        rewards = np.unique(steps["reward"][self._later], return_inverse=True)[1]
+        self._results = 2 * rewards + steps["ended"][self._later]
         self._points, self._symbols = _coordinates(sampler, rows[:, :width]), rows[:, width:].astype(np.int64)
         self._shares = [
             (np.bincount(column, minlength=size) + 1 / size) / (len(column) + 1)
@@ -89,7 +91,7 @@ class _Steps:
 
     def log_likelihood(self, groups: IntArray, patterns: FloatArray) -> float:
         """Return that of the steps and their groups. Each transition is held out, and each pattern is paid for once."""
-        labels, n_steps = _numbered(groups[self.nodes]), len(self.nodes)
+        labels, n_steps = numbered(groups[self.nodes])[1], len(self.nodes)
         counts, patterns = np.bincount(labels), patterns[np.unique(groups[self.nodes])].astype(np.int64)
         n_wrong = np.count_nonzero(self._symbols != patterns[labels], axis=0)
         errors = (n_wrong + 0.5) / (n_steps + 1)
@@ -111,10 +113,6 @@ def _coordinates(sampler: Sampler, numbers: FloatArray) -> FloatArray:
     return whitened(table, numbers) / np.sqrt(table.typical_residual)
 
 
-def _numbered(values: FloatArray | IntArray) -> IntArray:
-    return np.unique(values, return_inverse=True)[1]
-
-
 def _overall(outcomes: IntArray) -> FloatArray:
     """Return the chance of each outcome given the others. That of a new one is as Good and Turing would have it."""
     counts = np.bincount(outcomes)[outcomes]
@@ -125,7 +123,7 @@ def _held_out(outcomes: IntArray, chances: FloatArray, *contexts: IntArray) -> F
     """Refine the `chances` of outcomes by the others in ever finer contexts, with Witten and Bell's smoothing."""
     for context in contexts:
         _, firsts, pairs, counts = np.unique(context << 32 | outcomes, True, True, True)
-        places, others = _numbered(context), counts[pairs] - 1
+        places, others = numbered(context)[1], counts[pairs] - 1
         variety = np.maximum(np.bincount(places[firsts])[places] - (others == 0), 1)
         chances = (others + variety * chances) / (np.bincount(places)[places] - 1 + variety)
     return chances
