@@ -234,6 +234,8 @@ class Settings:
     """The factor by which they must grow instead, past a quarter of `round_steps`, if no memory gains at all."""
     fresh_data: float = 1.4
     """The factor after a round that gained, and at the end of `fit`."""
+    thorough_steps: int = 16_384
+    """On fewer, the dearest proposals seldom gain, so they wait for more steps or for the end of `fit`."""
     look_alike_share: float = 0.05
     """With this share of the steps at nodes whose symbol a commoner one has, splits have found hidden states."""
     stray_events: int = 2
@@ -284,6 +286,10 @@ class Settings:
     """The nats by which cross-validation flatters a parameter of a hidden state, measured against fresh data."""
     full_doubt: float = 0.02
     """A state counts as wholly hidden if the filter's belief in it lacks this much, when it is the true one."""
+    certain_share: float = 0.2
+    """A map is certain if a smaller share of its parameters count as hidden."""
+    seen_leaps: float = 0.01
+    """Scales the leaps while counting steps whose edges are known. In short rows they would pass for doubt."""
     faint_share: float = 1e-4
     """A state with a smaller share of the belief is not followed."""
     faded_count: float = 0.05
@@ -299,7 +305,7 @@ class Settings:
     """The weight of the last sweep's counts, which keeps events that are too rare for most minibatches."""
     settling_sweeps: int = 2
     """The present labels get these first, so that a proposal gains nothing from EM alone."""
-    epoch: int = 16_384
+    epoch: int = 8192
     most_epochs: int = 40
     """The least steps between two looks at the progress of EM, and the most looks."""
     epoch_progress: float = 5e-4
@@ -309,6 +315,9 @@ class Settings:
     first_slip: float = 0.15
     slip_rate: float = 0.1
     """The chance of a slip from which EM starts, and the weight of a minibatch in it."""
+    least_slip: float = 0.03
+    most_slip: float = 0.4
+    """Between these a proposal keeps it, which saves most parameters. Outside, the world does not slip."""
 
     # Proposals: the moves
     twin_loyalty: float = 30.0

@@ -333,6 +333,21 @@ def test_a_cue_that_is_dealt_anew_after_each_reward_of_an_endless_task_is_kept()
     assert_allclose(model.snapshot().rewards[0, before_reward][shown], 2 * cue[shown] - 1, atol=0.2)
 
 
+def test_a_symbol_that_is_asked_for_later_gets_an_exact_window_from_few_steps():
+    symbols, actions = np.random.default_rng(0).integers(4, size=(2, 6000))
+    rewards = 1.0 * (actions == np.roll(symbols, 2))
+    model = GrowingTNT(Discrete(4), Discrete(4)).fit(symbols, actions, rewards=rewards)
+    states = np.searchsorted(model.nodes, model.filter(symbols, actions))
+    assert np.mean(model.snapshot().rewards.argmax(axis=0)[states] == np.roll(symbols, 2)) > 0.99
+    assert 64 <= model.n_nodes <= 68
+
+
+def test_a_recording_is_filtered_by_the_map_as_it_is_now(t_maze):
+    model, (recording, _) = copy.deepcopy(t_maze), played(gym.make("TMaze-v0", length=3), 1000, 3)
+    before = model.score(recording)
+    assert model.fit(recording).score(recording) == model.snapshot().score(recording) > before
+
+
 @pytest.mark.parametrize("steps", [500, 1000])
 def test_one_short_walk_is_cross_validated_on_all_folds_and_keeps_its_symbols_apart(steps):
     room = gym.make("AliasedRoom-v0", goal=None).unwrapped

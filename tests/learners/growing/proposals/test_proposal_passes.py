@@ -13,10 +13,11 @@ from tnt_gym import START, UNLINKED
 from tnt_gym.learners.growing.proposals import passes, reading, splitting
 from tnt_gym.learners.growing.proposals.evidence import Evidence, numbered
 from tnt_gym.learners.growing.proposals.fitting import Fit, finished
-from tnt_gym.learners.growing.proposals.layout import Layout
+from tnt_gym.learners.growing.proposals.layout import PULLS, Layout
 from tnt_gym.learners.growing.proposals.memory import Puzzle, Recall
 from tnt_gym.learners.growing.proposals.proposal import Proposal
 from tnt_gym.learners.growing.settings import SETTINGS
+from tnt_gym.model.transitions import UNREWARDED
 
 SEEDED = settings(max_examples=12, deadline=None, derandomize=True)
 KINDS = st.sampled_from(["pooled", "by action", "numbers"])
@@ -61,6 +62,55 @@ def test_the_likelihood_and_the_expected_counts_are_those_of_a_dense_forward_bac
     np.add.at(expected, (np.maximum(evidence.actions, -1), evidence.looks * evidence.symbolic), posteriors)
     assert_allclose(emitted[..., :n_states], expected, atol=1e-3)
     assert_allclose(starts[0, :n_states], posteriors[evidence.actions == START].sum(axis=0), atol=1e-3)
+
+
+def dense_chances(layout, proposal):
+    """Return P(next state, outcome | state, action) by case. Every row must have a block."""
+    n, chances = proposal.n_states, layout.passes.chances.edges
+    return chances.reshape(-1, n, chances.shape[1])[..., :n] + layout.passes.leaps[:, :n, None]
+
+
+@SEEDED
+@given(seed=st.integers(0, 999), pull=st.sampled_from([1.0, 64.0]))
+def test_rows_back_off_to_their_own_outcomes_and_the_targets_of_all_actions(seed, pull):
+    _, evidence, proposal = random_case(seed, 5, "pooled", n_steps=80)
+    own, counts = tables(evidence, proposal)[0], proposal.counts.reshape(-1, 5, 5)
+    targets = counts.sum(axis=0) + SETTINGS.leap_count / 5
+    fallback = own.sum(axis=2, keepdims=True) * targets / targets.sum(axis=1, keepdims=True)
+    totals = np.array([counts[evidence.case_actions == action].sum(axis=(0, 2)) for action in evidence.case_actions])
+    totals, layout = totals[..., None] + SETTINGS.leap_count, Layout(evidence, proposal)
+    layout.set_chances(layout.counts)
+    for truth, best in ((own, 0.0), (fallback, PULLS[-1])):
+        assert (
+            layout.best_pull(layout.counts, Layout(evidence, proposal._replace(counts=99 * truth.ravel())).counts)
+            == best
+        )
+    layout.back_off(layout.counts, pull)
+    assert_allclose(dense_chances(layout, proposal), (totals * own + pull * fallback) / (totals + pull), rtol=1e-4)
+
+
+def test_an_action_slips_along_edges_that_only_others_have():
+    evidence, states = random_evidence(np.random.default_rng(0), 50), np.arange(3)
+    evidence.outcomes[:] = 1
+    proposal = random_proposal(np.random.default_rng(0), evidence, 3)._replace(slip=0.2)
+    layout = Layout(evidence, proposal.with_edges(0 * states, states, np.roll(states, 1), np.full(3, 1e6)))
+    layout.set_chances(layout.counts)
+    ring = np.eye(3)[np.roll(states, 1)]
+    assert_allclose(layout.passes.chances.edges[:, :3].reshape(2, 3, 3), [ring, 0.2 * ring], atol=1e-4)
+
+
+@SEEDED
+@given(seed=st.integers(0, 999))
+def test_steps_without_rewards_tell_where_actions_lead_and_not_what_they_earn(seed):
+    evidence = random_evidence(rng := np.random.default_rng(seed), 200)
+    evidence.outcomes = rng.choice([1, 3, UNREWARDED], 200)
+    proposal = random_proposal(rng, evidence, 4)
+    proposal = proposal._replace(counts=1e4 * proposal.counts)
+    counts, layout = proposal.counts.reshape(2, 3, 4, 4), Layout(evidence, proposal)
+    moves = counts.sum(axis=1, keepdims=True) / counts.sum(axis=(1, 3), keepdims=True)
+    rewarded = moves * counts[:, :2] / counts[:, :2].sum(axis=1, keepdims=True)
+    layout.set_chances(layout.counts)
+    assert_allclose(dense_chances(layout, proposal), np.hstack((rewarded, moves)).reshape(6, 4, 4), atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["by action", "numbers"])

@@ -38,8 +38,8 @@ class Scored(NamedTuple):
     """About the score that it would have if its parameters cost nothing, and so the most that merges could give."""
     unseen: float
     """The log-likelihood of the first fold, which EM was never run on."""
-    flattery: float
-    """What the score has been docked for the parameters of hidden states."""
+    certain: bool
+    """Whether the filter is sure of nearly all states."""
 
     def beats(self, other: "Scored") -> bool:
         """Apply the one rule. More states must also hold up on the unseen fold, since EM can learn noise by heart."""
@@ -63,43 +63,62 @@ class Fit:
 
     def explore(self, rng: np.random.Generator, affordable: Callable[[], bool]) -> Work[None]:
         """Run stepwise EM at a high rate, which jolts it out of poor optima, for as long as that gains."""
-        n_steps, best, n_idle = len(self._evidence.times), -np.inf, 0
         self._layout.slip = SETTINGS.first_slip
-        for _ in range(SETTINGS.most_epochs):
-            log_likelihood, n_idle = 0.0, n_idle + 1
-            for _ in range(max(SETTINGS.epoch // n_steps, 1)):
-                log_likelihood += (yield from self._sweep(rng, SETTINGS.exploring_rate))[0]
-            if log_likelihood > best + SETTINGS.epoch_progress * abs(log_likelihood):
-                best, n_idle = log_likelihood, 0
-            if n_idle >= SETTINGS.idle_epochs or n_idle * n_steps >= SETTINGS.idle_steps or not affordable():
-                break
+        yield from self._converge(rng, SETTINGS.exploring_rate, SETTINGS.idle_epochs, affordable)
         self._layout.end_slips()
 
-    def scored(self, rng: np.random.Generator) -> Work[Scored]:
-        """Settle the counts in one gentle sweep, and score them."""
-        self._layout.counts = (yield from self._sweep(rng, SETTINGS.settling_rate))[1]
-        return (yield from self.cross_validated())
+    def anneal(self, rng: np.random.Generator) -> Work[None]:
+        """Go on at a low rate. Faint differences between states form only once the minibatches stop shaking them."""
+        yield from self._converge(rng, SETTINGS.settling_rate, 1, lambda: True)
+
+    def _converge(
+        self, rng: np.random.Generator, rate: float, patience: int, affordable: Callable[[], bool]
+    ) -> Work[None]:
+        n_steps, best, n_idle = len(self._evidence.times), -np.inf, 0
+        n_sweeps = max(SETTINGS.epoch // n_steps, 1)
+        for _ in range(SETTINGS.most_epochs):
+            log_likelihood, n_idle = 0.0, n_idle + 1
+            for _ in range(n_sweeps):
+                log_likelihood += (yield from self._sweep(rng, rate))[0]
+            progress = max(SETTINGS.epoch_progress * abs(log_likelihood), n_sweeps * SETTINGS.state_price)
+            if log_likelihood > best + progress:
+                best, n_idle = log_likelihood, 0
+            if n_idle >= patience or n_idle * n_steps >= SETTINGS.idle_steps or not affordable():
+                break
+
+    def scored(self, rng: np.random.Generator, maybe_certain: bool = False) -> Work[Scored]:
+        """Settle the counts in one gentle sweep, and score them. If they may be certain, first try them as they are."""
+        scores = [(yield from self.cross_validated())] if maybe_certain else []
+        if not (scores and scores[0].certain):
+            self._layout.counts = (yield from self._sweep(rng, SETTINGS.settling_rate))[1]
+            scores.append((yield from self.cross_validated()))
+        return max(scores, key=lambda each: each.score)
 
     def cross_validated(self) -> Work[Scored]:
         """Take one step of EM, and score each fold by the counts of the others (Shinozaki and Ostendorf, 2008).
 
         Those were shared out among the states by a model that had seen the fold. That flatters each parameter of a
-        state, as far as the filter is in doubt about it.
+        state, as far as the filter is in doubt about it. The first fold chooses how far rows back off.
         """
         layout, folds, counts, scores = self._layout, self._evidence.folds, [], []
-        layout.set_chances(layout.counts)
+        layout.set_chances(layout.counts, SETTINGS.seen_leaps)
         for fold in folds:
             yield from self._each(fold, passes.run, True)
             counts.append(layout.take_counts())
         layout.counts = np.sum(counts, axis=0)
+        pull: float | None = None
         for fold, own in zip(folds, counts, strict=True):
-            layout.set_chances(np.maximum(layout.counts - own, 0.0))
+            layout.set_chances(others := np.maximum(layout.counts - own, 0.0))
+            pull = layout.best_pull(others, own) if pull is None else pull
+            if pull:
+                layout.back_off(others, pull)
             scores.append(sum((yield from self._each(fold, passes.run, False))))
         proposal, sizes = layout.proposal(), layout.sizes()
-        flattery = SETTINGS.optimism * (sizes * np.clip((1.0 - layout.certainties()) / SETTINGS.full_doubt, 0, 1)).sum()
+        flattery = SETTINGS.optimism * float(sizes @ np.clip((1.0 - layout.certainties()) / SETTINGS.full_doubt, 0, 1))
         yield self._spent()
+        total, size = sum(scores), float(sizes.sum())
         return Scored(
-            proposal, float(sum(scores) - flattery), float(sum(scores) + 0.5 * sizes.sum()), scores[0], float(flattery)
+            proposal, total - flattery, total + 0.5 * size, scores[0], flattery < SETTINGS.certain_share * size
         )
 
     def labels(self, rng: np.random.Generator) -> Work[IntArray]:

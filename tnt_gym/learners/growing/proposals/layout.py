@@ -15,7 +15,16 @@ from tnt_gym.learners.growing.proposals.proposal import Proposal
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions.frequencies import shrunk
 
+PULLS = (0.0, 1.0, 4.0, 16.0, 64.0, 256.0)
+"""The pseudo-counts with which rows may back off."""
 Pooling = Callable[[FloatArray], FloatArray]
+
+
+def _with_slips(evidence: Evidence, proposal: Proposal) -> Proposal:
+    """Give each edge an empty copy under every action that has had its outcome."""
+    edges, cases = np.nonzero(evidence.case_outcomes[proposal.cases, None] == evidence.case_outcomes)
+    counts = proposal.counts[edges] * (cases == proposal.cases[edges])
+    return proposal.with_edges(cases, proposal.sources[edges], proposal.targets[edges], counts)
 
 
 class Layout:
@@ -23,12 +32,12 @@ class Layout:
 
     Attributes:
         counts: Those of the proposal.
-        slip: The chance that an action takes the edges of any action, as in the learner's own estimate. Steps that
-            slipped are not counted, which keeps the edges sharp.
+        slip: Likewise. It is fitted along with them, unless it is 0.
     """
 
     def __init__(self, evidence: Evidence, proposal: Proposal) -> None:
-        self._evidence, self._proposal, self.slip = evidence, proposal, 0.0
+        self._evidence, self._proposal, self.slip = evidence, proposal, proposal.slip
+        proposal = _with_slips(evidence, proposal) if proposal.slip else proposal
         n_cases, n_states, width = len(evidence.case_actions), proposal.n_states, proposal.width
         rows = proposal.cases * (n_states + 1) + proposal.sources
         keys, blocks = numbered(rows * width + proposal.targets // LANES * LANES)
@@ -59,11 +68,11 @@ class Layout:
             futures=np.zeros((3, width), np.float32),
         )
 
-    def set_chances(self, counts: FloatArray) -> None:
-        """Each row of edges has a pseudo-count more, which is for a leap to any state."""
+    def set_chances(self, counts: FloatArray, leaping: float = 1.0) -> None:
+        """Each row of edges has a pseudo-count more, which is for a leap to any state. `leaping` scales those."""
         (edges, emitted, starts), chances, evidence = self._parts(counts), self.passes.chances, self._evidence
         sums = np.bincount(self._rows, np.einsum("bl->b", edges), evidence.n_actions * self.passes.width)
-        totals = sums.astype(np.float32).reshape(evidence.n_actions, -1)
+        totals = self._totals = sums.astype(np.float32).reshape(evidence.n_actions, -1)
         units = 1.0 / (totals + SETTINGS.leap_count)
         self._units = units.ravel()[self._rows, None]
         self._own, edges = chances.edges, self._completed(edges) if self._mixed else edges
@@ -75,7 +84,7 @@ class Layout:
             )
             np.multiply(self._by_outcome(edges), shares[self._sources, None], out=chances.edges)
             np.add(chances.edges, self._own, out=chances.edges)
-        leaps = evidence.case_shares[:, None] * (SETTINGS.leap_count / self._proposal.n_states)
+        leaps = evidence.case_shares[:, None] * (leaping * SETTINGS.leap_count / self._proposal.n_states)
         self.passes.leaps = (units[evidence.case_actions] * leaps).astype(np.float32)
         pooled = emitted.sum(axis=0) + SETTINGS.stray_count / emitted.shape[1]
         visits = pooled.sum(axis=0)
@@ -85,6 +94,30 @@ class Layout:
         chances.starts[1] = visits * (self._present / (visits * self._present).sum())
         chances.starts[0] = (starts[0] + chances.starts[1]) / (starts[0].sum() + 1.0)
         self.passes.effort += 3000.0 + 0.1 * len(counts)
+
+    def best_pull(self, counts: FloatArray, held_out: FloatArray) -> float:
+        """Return the `pull` at which the chances that were set from `counts` best foretell some other counts."""
+        totals, edges, leaps = self._fallback(counts)
+        seen = self._parts(held_out)[0]
+        blocks, lanes = np.nonzero(seen > SETTINGS.faded_count)
+        rows = self._cases[blocks], self._sources[blocks]
+        own, other = (
+            self.passes.chances.edges[blocks, lanes] + self.passes.leaps[rows],
+            edges[blocks, lanes] + leaps[rows],
+        )
+        pulls = np.array(PULLS, np.float32)[:, None]
+        self.passes.effort += 3.0 * len(blocks)
+        return PULLS[(np.log(own + pulls / (totals[rows] + pulls) * (other - own)) @ seen[blocks, lanes]).argmax()]
+
+    def back_off(self, counts: FloatArray, pull: float) -> None:
+        """Smooth the chances that were set from `counts`, with `pull` pseudo-counts for each row.
+
+        Those are shared out as if the action decided the outcome, and had no say in the next state.
+        """
+        totals, edges, leaps = self._fallback(counts)
+        own, weights = self.passes.chances.edges, pull / (totals + pull)
+        own += weights[self._cases, self._sources, None] * (edges - own)
+        self.passes.leaps += weights * (leaps - self.passes.leaps)
 
     def take_counts(self) -> FloatArray:
         """Return the expected counts since the last call. A leap counts for its edge, if a block has room for that."""
@@ -97,7 +130,10 @@ class Layout:
         return counts
 
     def end_slips(self) -> None:
-        """Count the steps that slip along with the others from now on."""
+        """Count the steps that slip along with the others from now on, unless the world really slips."""
+        has_room = 1 < self._evidence.n_actions < SETTINGS.max_table / len(self._rows)
+        if has_room and SETTINGS.least_slip < self.slip < SETTINGS.most_slip:
+            return
         self.set_chances(self.counts)
         self._parts(self.counts)[0][:], self.slip = self.passes.chances.edges / self._units, 0.0
 
@@ -107,7 +143,9 @@ class Layout:
         blocks, lanes = np.nonzero(edges > SETTINGS.faded_count)
         targets, counts = self.passes.targets[blocks] + lanes, edges[blocks, lanes].astype(float)
         counted = self._proposal.with_edges(self._cases[blocks], self._sources[blocks], targets, counts)
-        counted = counted._replace(emitted=emitted[..., :n].astype(float), starts=starts[0, :n].astype(float))
+        counted = counted._replace(
+            emitted=emitted[..., :n].astype(float), starts=starts[0, :n].astype(float), slip=self.slip
+        )
         self.passes.effort += 2e4 + 10.0 * len(counts) + 0.3 * len(self.counts)
         return counted.merged(np.where(counted.visits > 0.5, np.arange(n), -1))
 
@@ -126,6 +164,19 @@ class Layout:
         """Return the filter's mean belief in each state, at the steps where it is the true one."""
         return self._parts(self.counts)[2][1] / self.visits()
 
+    def _fallback(self, counts: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Return each row's total, and the edges and leaps of P(outcome | state, action) · P(next state | state)."""
+        edges, shape, n_states = self._parts(counts)[0], self.passes.leaps.shape, self._proposal.n_states
+        places, chances = self._cases * shape[1] + self._sources, np.einsum("bl->b", self.passes.chances.edges)
+        outcomes = np.bincount(places, chances, math.prod(shape)).reshape(shape) + n_states * self.passes.leaps
+        outcomes = (outcomes / (self._totals.sum(axis=0) + SETTINGS.leap_count)).astype(np.float32)
+        self.passes.effort += 3000.0 + 0.1 * len(counts)
+        return (
+            self._totals[self._evidence.case_actions] + SETTINGS.leap_count,
+            self._by_target(edges) * outcomes[self._cases, self._sources, None],
+            outcomes * (SETTINGS.leap_count / n_states),
+        )
+
     def _completed(self, edges: FloatArray) -> FloatArray:
         """Where only some rewards are known, all steps tell where an action leads, and those tell what it earns."""
         rewarded, shares = (
@@ -133,6 +184,10 @@ class Layout:
         )
         given = (edges + SETTINGS.stray_count * shares) / (self._by_ending(edges * rewarded) + SETTINGS.stray_count)
         return (self._by_ending(edges) * np.where(rewarded, given, 1.0)).astype(np.float32)
+
+    @cached_property
+    def _by_target(self) -> Pooling:
+        return self._pooling(np.zeros_like(self._evidence.case_actions))
 
     @cached_property
     def _by_outcome(self) -> Pooling:

@@ -21,7 +21,7 @@ def simplified(evidence: Evidence, scored: Scored, rng: np.random.Generator) -> 
         while count:
             heirs = np.arange(proposal.n_states)
             heirs[pairs[:count, 1]] = pairs[:count, 0]
-            merged = yield from Fit(evidence, proposal.merged(heirs[heirs][heirs[heirs]])).scored(rng)
+            merged = yield from Fit(evidence, proposal.merged(heirs[heirs][heirs[heirs]])).scored(rng, scored.certain)
             if merged.beats(scored) and merged.proposal.n_states < proposal.n_states:
                 break
             count //= 3 if count > 2 else 2

@@ -25,6 +25,9 @@ class Proposal(NamedTuple):
     """The commonest of each state. States are kept in this order, so that look-alikes share bundles."""
     by_action: bool = False
     """Whether emissions depend on the action."""
+    slip: float = 0.0
+    """The chance that an action takes the edges of any action, as in the learner's own estimate. Steps that slipped
+    are not counted, which keeps the edges few and sharp."""
 
     @classmethod
     def from_labels(cls, evidence: Evidence, labels: IntArray, by_action: bool = False) -> Self:
@@ -85,5 +88,6 @@ class Proposal(NamedTuple):
 
     def fits(self, evidence: Evidence) -> bool:
         """Tell whether its tables are small enough to be worked on."""
-        size = max(len(evidence.case_actions) * self.width, len(self.counts), self.emitted.size)
+        n_edges = len(self.counts) * (evidence.n_actions if self.slip else 1)
+        size = max(len(evidence.case_actions) * self.width, n_edges, self.emitted.size)
         return self.n_states <= SETTINGS.max_states and size <= SETTINGS.max_table

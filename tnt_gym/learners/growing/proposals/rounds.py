@@ -29,11 +29,16 @@ class Verdict(NamedTuple):
 class Round:
     """The search is a generator, so it can be left after any minibatch. The same arguments give the same search.
 
+    Unless it is `thorough`, it leaves out the clones and the annealing, which cost most and need many steps to pay.
+
     Attributes:
         spent: Its effort so far.
     """
 
-    def __init__(self, evidence: Evidence, labels: IntArray, by_action: bool, seed: int, promising: bool) -> None:
+    def __init__(
+        self, evidence: Evidence, labels: IntArray, by_action: bool, seed: int, promising: bool, thorough: bool
+    ) -> None:
+        self._thorough, self._complete = thorough, False
         self.evidence, self.labels, self.by_action, self.seed = evidence, labels, by_action, seed
         n_steps = len(labels) * (1.0 if promising else SETTINGS.second_look)
         size = min(0.25 + len(np.unique(labels)) / SETTINGS.least_copies, 1.0)  # a small map has less to gain
@@ -56,20 +61,25 @@ class Round:
         if not (present := Proposal.from_labels(evidence, labels, self.by_action)).fits(evidence):
             return Verdict(None, self.by_action, False)
         fit = Fit(evidence, present)
-        for _ in range(SETTINGS.settling_sweeps):
-            first = yield from fit.scored(self._rng)
+        first = yield from fit.scored(self._rng, True)
+        for _ in range(0 if first.certain else SETTINGS.settling_sweeps - 1):
+            settled = yield from fit.scored(self._rng)
+            first = settled if settled.score > first.score else first
         self._best = yield from simplified(evidence, first, self._rng)
         self._gained_at = 0.0
+        if self._thorough and not self._best.certain:
+            yield from self._try(self._unchanged(), True)
+        reference = self._best if self._best.proposal.slip else first  # slips alone are no reason for another round
         yield from self._try(self._remembering(evidence.looks, False), False)
         moves: list[Callable[[Proposal], Work[Proposal | None]]] = [self._with_memory, self._twinned, self._multiplied]
         if evidence.symbolic:
             yield from self._try(self._afresh(), True)
             moves.insert(1, self._other_emissions)
         n_idle = turn = 0
-        while self._affordable(1.0 if n_idle < len(moves) else SETTINGS.least_patience):
+        while not self._complete and self._affordable(1.0 if n_idle < len(moves) else SETTINGS.least_patience):
             move, turn = moves[turn % len(moves)], turn + 1
             n_idle = 0 if (yield from self._try(move(self._best.proposal), move != self._with_memory)) else n_idle + 1
-        best, gained = self._best, self._best.clearly_beats(first)
+        best, gained = self._best, self._best.clearly_beats(reference)
         if not gained and best.proposal.n_states == len(np.unique(labels)):
             return Verdict(None, self.by_action, False)
         labels = yield from Fit(evidence, best.proposal).labels(self._rng)
@@ -87,17 +97,14 @@ class Round:
         if proposal is None or not proposal.fits(self.evidence):
             return False
         fit = Fit(self.evidence, proposal)
-        if exploring:
+        if exploring := exploring or bool(best.proposal.slip):
             yield from fit.explore(self._rng, self._affordable)
-        scored = yield from fit.scored(self._rng)
+            if self._thorough:
+                yield from fit.anneal(self._rng)
+        scored = yield from fit.scored(self._rng, not exploring)
         if scored.promise > best.promise + SETTINGS.clear_gain:
             scored = yield from simplified(self.evidence, scored, self._rng)
-        # Blur pools rare steps, which helps a little while data are few. But a filter that was certain would be lost.
-        blurs = (
-            scored.proposal.n_states <= best.proposal.n_states
-            and scored.flattery > 2.0 * best.flattery + SETTINGS.clear_gain
-        )
-        if not scored.beats(best) or (blurs and not scored.clearly_beats(best)):
+        if not scored.beats(best):
             return False
         self._best = scored
         if clear := scored.clearly_beats(best):
@@ -114,7 +121,12 @@ class Round:
 
     def _with_memory(self, best: Proposal) -> Work[Proposal | None]:
         labels = yield from Fit(self.evidence, best).labels(self._rng)
+        self._complete = self._best.certain and Puzzle(self.evidence, labels).doubt <= SETTINGS.clear_gain
         return (yield from self._remembering(labels, best.by_action))
+
+    def _unchanged(self) -> Work[Proposal | None]:
+        yield 1e4
+        return self._best.proposal
 
     def _afresh(self) -> Work[Proposal | None]:
         yield 10.0 * len(self.labels)
@@ -130,5 +142,7 @@ class Round:
 
     def _multiplied(self, best: Proposal) -> Work[Proposal | None]:
         yield 1e4
+        if not self._thorough:
+            return None
         best = blurred(best) if self._rng.random() < 0.5 else best
         return multiplied(best, self._rng) if 2 * best.n_states <= SETTINGS.max_states else None

@@ -18,7 +18,7 @@ from tnt_gym.model.steps import SKIP, UNLINKED
 from tnt_gym.model.transitions import MAX_BOUNDS, UNREWARDED
 from tnt_gym.storage.archive import part_of, take
 
-_SEARCH = ("next_round", "last_round", "promising", "hidden", "vouched")
+_SEARCH = ("next_round", "last_round", "promising", "thorough", "hidden", "vouched")
 _EVIDENCE = ("n_looks", "reward_bounds", "times", "actions", "outcomes", "looks", "near", "fits")
 
 
@@ -39,16 +39,17 @@ def load_proposals(arrays: dict[str, Any], sampler: Sampler) -> Proposals:
         int(take(arrays, "next_round", np.int64, (), 0)),
         int(take(arrays, "last_round", np.int64, (), 0)),
         bool(take(arrays, "promising", np.bool_, ())),
+        "thorough" not in arrays or bool(take(arrays, "thorough", np.bool_, ())),
         bool(take(arrays, "hidden", np.bool_, ())),
         take(arrays, "vouched", np.int64, (None,), 0, MAX_NODES),
     )
     if under_way := part_of(arrays, "round"):
-        search.round = _load_round(under_way, sampler, search.promising)
+        search.round = _load_round(under_way, sampler, search)
         search.allowance = float(take(under_way, "allowance", np.float64, (), 0, 1e15))
     return search
 
 
-def _load_round(arrays: dict[str, Any], sampler: Sampler, promising: bool) -> Round:
+def _load_round(arrays: dict[str, Any], sampler: Sampler, search: Proposals) -> Round:
     times, n_actions = take(arrays, "times", np.int64, (None,)), sampler.net.transitions.n_actions
     n_looks = int(take(arrays, "n_looks", np.int64, (), 1, n_symbols(sampler) or SETTINGS.max_states))
     n_weighed = 0 if n_symbols(sampler) else len(times)
@@ -68,4 +69,6 @@ def _load_round(arrays: dict[str, Any], sampler: Sampler, promising: bool) -> Ro
     small = len(np.unique(labels)) <= SETTINGS.max_states and len(evidence.reward_bounds) <= MAX_BOUNDS
     if not (whole and small and evidence.actions[0] < 0 and SKIP not in evidence.actions):
         raise ValueError("the saved round of proposals is inconsistent: its steps do not match the buffer")
-    return Round(evidence, labels, by_action, int(take(arrays, "seed", np.uint64, ())), promising)
+    return Round(
+        evidence, labels, by_action, int(take(arrays, "seed", np.uint64, ())), search.promising, search.thorough
+    )

@@ -23,6 +23,8 @@ class Proposals:
     last_round: int = 0
     promising: bool = False
     """Whether the last round gained."""
+    thorough: bool = False
+    """Whether it was free to try every move, since the steps were many or no more were to come."""
     hidden: bool = False
     """Whether the past has been found to tell more than the latest observation."""
     vouched: IntArray = field(default_factory=lambda: np.zeros(0, np.int64))
@@ -49,12 +51,12 @@ class Proposals:
     def consider(self, sampler: Sampler, last_chance: bool = False) -> None:
         """Start a round if one is due and has something to find."""
         now, net = sampler.replay.labelled, sampler.net
-        due = now >= self.next_round or (
-            last_chance and (self.promising or now > SETTINGS.fresh_data * self.last_round)
-        )
+        unfinished = self.promising or (self.hidden and not self.thorough)
+        due = now >= self.next_round or (last_chance and (unfinished or now > SETTINGS.fresh_data * self.last_round))
         if not due or self.round or now > len(sampler.replay.steps):
             return
         self.last_round, self.next_round = now, now * (SETTINGS.calm_growth if now > SETTINGS.round_steps // 4 else 2)
+        self.thorough = last_chance or now >= SETTINGS.thorough_steps
         small = net.n_live <= SETTINGS.max_states and not sampler.is_continuous
         if not small or (read := read_buffer(sampler)) is None:
             return
@@ -64,7 +66,7 @@ class Proposals:
         if self.hidden and Puzzle(evidence, labels).doubt > SETTINGS.clear_gain:
             weigh_looks(sampler, evidence, leaders)
             by_action = net.emissions.frequencies.counts.shape[1] > 1
-            self.round = Round(evidence, labels, by_action, int(sampler.search.random), self.promising)
+            self.round = Round(evidence, labels, by_action, int(sampler.search.random), self.promising, self.thorough)
             self.allowance = 0.0
 
     def work(self, sampler: Sampler, effort: float) -> tuple[Evidence, IntArray, bool] | None:
