@@ -349,8 +349,12 @@ def test_a_recording_is_filtered_by_the_map_as_it_is_now(t_maze):
 
 
 @pytest.mark.parametrize("steps", [500, 1000])
-def test_one_short_walk_is_cross_validated_on_all_folds_and_keeps_its_symbols_apart(steps):
+def test_one_short_walk_is_cross_validated_on_all_folds_and_predicts_as_well_as_its_symbols(steps):
     room = gym.make("AliasedRoom-v0", goal=None).unwrapped
-    model = GrowingTNT(room.observation_space, room.action_space).fit(*room.walk(steps, 0)[:3])
+    walk, test, counts = room.walk(steps, 0), room.walk(5000, 1), np.full((4, 4, 4), 0.5)
+    model = GrowingTNT(room.observation_space, room.action_space).fit(*walk[:3])
     assert all(map(len, read_buffer(model.trainer.sampler)[0].folds))
-    assert model.prototypes.any(axis=0).all()
+    seen, unseen = ((each.observations[:-1], each.actions[:-1], each.observations[1:]) for each in (walk, test))
+    np.add.at(counts, seen, 1)
+    by_symbol = np.log(counts / counts.sum(axis=2, keepdims=True))[unseen].mean()
+    assert model.score(*test[:3]) > by_symbol - 0.03
