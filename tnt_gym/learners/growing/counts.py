@@ -107,9 +107,10 @@ def fit_mixture(table: Transitions, n_slots: int, pooled_counts: FloatArray) -> 
                     shared = (pooled_counts[target] - 1.0) / (pooled.total - 1.0)
                     total = own + usual + shared * (pooled_share + 1.0 / row.total)
                     if total > 0.0:
-                        n_counts += count * (own + usual + shared * pooled_share) / total
-                        n_usual += count * usual / total
-                        n_pooled += count * shared * pooled_share / total
+                        weight = count * min(SETTINGS.mixture_counts / row.total, 1.0) / total
+                        n_counts += weight * (own + usual + shared * pooled_share)
+                        n_usual += weight * usual
+                        n_pooled += weight * shared * pooled_share
             for n in range(pooled.first, pooled.first + pooled.size):
                 pooled_counts[edges[n].target] = 0.0
         usual_share, pooled_share = n_usual / n_counts, n_pooled / n_counts

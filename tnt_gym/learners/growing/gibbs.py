@@ -7,6 +7,8 @@ fits, so that the sampler can leave a wrong labelling.
 import math
 from typing import Any
 
+import numpy as np
+
 from tnt_gym._compiled.kernels import COMPACT, FAST, kernel
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import int64
@@ -48,12 +50,37 @@ def read_visit(sampler: Sampler, time: int) -> None:
         complete_point(sampler.net.emissions, step_at(sampler.replay, time).slot, sampler.scratch.point)
 
 
+def relabel_since(sampler: Sampler, time: int) -> None:
+    """Draw the labels of the steps from `time` on again, and then let the sweep go on where it was."""
+    replay, search = sampler.replay, sampler.search
+    cursor, sweep = replay.cursor, replay.sweep
+    replay.steps["sweep"][np.arange(time, replay.now) % len(replay.steps)] = (sweep - 1) % 256
+    replay.cursor = time
+    while replay.cursor < replay.now - SETTINGS.block and replay.sweep == sweep:
+        label(sampler, search.effort + 4.0 * SETTINGS.block)
+    replay.cursor = cursor
+
+
 @inline
 def leave_out(sampler: Sampler, source: int, step: Any) -> None:
     """Have the next filter step weigh the outcome of `step`, and leave out its transition from `source`, if any."""
     gibbs, slot = sampler.scratch.gibbs, int64(step.slot)
     gibbs.outcome = outcome_of(sampler.net.transitions, step.reward, step.ended)
     gibbs.leaving_out, gibbs.source, gibbs.slot = slot >= 0, source, slot
+
+
+@inline(fastmath=FAST)
+def _weigh_action(sampler: Sampler, belief: Any, time: int) -> None:
+    """Condition the belief of a time on the next action if that is informed, or on there being none after an ending."""
+    policy, step, total = sampler.policy, step_at(sampler.replay, time), 0.0
+    following = step_at(sampler.replay, time + step.ahead)
+    if following.informed and (step.ahead or step.ended):
+        choice = following.action if step.ahead else policy.shape[1] - 1
+        for k in range(len(belief)):
+            belief[k].weight *= policy[belief[k].slot, choice] if belief[k].slot < len(policy) else 1.0
+            total += belief[k].weight
+        for k in range(len(belief)):
+            belief[k].weight /= total
 
 
 @subroutine(fastmath=FAST)
@@ -85,6 +112,8 @@ def filter_stretch(sampler: Sampler, length: int, before: int, grow: bool) -> fl
         if scratch.searched and grow and not tempered:
             offer_birth(sampler, action)
         trellis.sizes[n], trellis.boosts[n] = prune(net, scratch, trellis.beliefs[n]), scratch.boost
+        if len(sampler.policy):
+            _weigh_action(sampler, trellis.beliefs[n, : trellis.sizes[n]], trellis.times[n])
         doubt = doubt_after(net, scratch, doubt) if action >= 0 else 0.0
         evidence, nll, before = evidence * scratch.total, nll + scratch.lowest, slot
         weighing = (scratch.n_candidates * (table.n_axes + 6) + table.n_axes * table.n_numbers) / 16

@@ -23,6 +23,8 @@ STEP = np.dtype(
         ("ahead", "i4"),  # distance to its next step, or 0
         ("reward", "f4"),
         ("ended", "?"),
+        ("informed", "?"),  # the action tells where it was taken, beyond what the observations do
+        ("repeats", "u1"),  # the equal observations right before it; all steps of a long run have `long_run` or more
         ("sweep", "u1"),  # the sweep that last labelled it, modulo 256
     ],
     align=True,
@@ -70,11 +72,31 @@ class Replay(Struct):
         return np.arange(max(now - length, 0), now) & mask
 
     def sample_transitions(self, most: int) -> IntArray:
-        """Return, in order, the times of up to `most` steps from all over the buffer whose step before is held too."""
+        """Return, in order, the times of up to `most` steps from all over the buffer.
+
+        Each follows a step that is held too, and none lies in a long run of one observation.
+        """
         first = self.now - self.n_held
         times = np.arange(first, self.now) if self.n_held <= most else first + _spread(most, self.n_held)
-        back = self.steps["back"][times & (len(self.steps) - 1)]
-        return times[(back > 0) & (times - back >= first)]
+        back, repeats = (self.steps[name][times & (len(self.steps) - 1)] for name in ("back", "repeats"))
+        return times[(back > 0) & (times - back >= first) & (repeats < SETTINGS.long_run)]
+
+    def recent_window(self, wanted: int) -> tuple[Any, FloatArray]:
+        """Return as many steps as `recent_places`, and their rows, with long runs of one observation cut out.
+
+        A stuck sensor says nothing about the noise. Links to the steps before count places in the window.
+        """
+        places = self.recent_places(wanted)
+        steps = self.steps.take(places)
+        if (steps["repeats"] >= SETTINGS.long_run).any():
+            times, mask = np.arange(self.now - self.n_held, self.now), len(self.steps) - 1
+            times = times[self.steps["repeats"][times & mask] < SETTINGS.long_run][-len(places) :]
+            if len(times) > 1:
+                places, steps = times & mask, self.steps.take(times & mask)
+                earlier = times.searchsorted(before := times - steps["back"])
+                steps["action"][times[earlier] != before] = UNLINKED
+                steps["back"] = np.where(times[earlier] == before, np.arange(len(times)) - earlier, 0)
+        return steps, self.rows.take(places, axis=0)
 
     def by_episode(self, wanted: int) -> tuple[IntArray, IntArray]:
         """Return the places and actions of the latest steps as one stream, with its episodes shuffled."""
@@ -85,12 +107,11 @@ class Replay(Struct):
         return places[order], np.where(back, self.steps["action"].take(places), START)[order].astype(np.int64)
 
     def recent_steps(self, wanted: int) -> tuple[Any, FloatArray, IntArray, IntArray]:
-        """Return the labelled steps at `recent_places`, their rows, and the two ends of each transition among them."""
-        places = self.recent_places(wanted)
-        places = places[self.steps["slot"][places] >= 0]
-        steps = self.steps[places]
+        """Return the labelled steps of `recent_window`, their rows, and the two ends of each transition among them."""
+        steps, rows = self.recent_window(wanted)
+        steps, rows = steps[steps["slot"] >= 0], rows[steps["slot"] >= 0]
         later = np.flatnonzero((steps["back"] > 0) & (steps["back"] <= np.arange(len(steps))))
-        return steps, self.rows[places], later - steps["back"][later], later
+        return steps, rows, later - steps["back"][later], later
 
 
 def _spread(count: int, length: int) -> IntArray:
@@ -160,13 +181,19 @@ def record(replay: Replay, row: FloatArray, action: int, previous: int, reward: 
         action = UNLINKED
     step, own = step_at(replay, time), row_at(replay, time)
     step.action, step.slot, step.back, step.ahead, step.sweep = action, -1, 0, 0, replay.sweep
-    step.reward, step.ended = 0.0, False
+    step.reward, step.ended, step.informed = 0.0, False, False
     if action >= 0:
         step.back, step.reward, step.ended = time - previous, reward, ended
         step_at(replay, previous).ahead = step.back
         replay.n_streams += previous < replay.labelled
+    last, repeated = row_at(replay, previous), previous >= 0 and time - previous < len(replay.steps)
     for feature in range(len(row)):
         own[feature] = row[feature]
+        repeated &= last[feature] == row[feature]
+    step.repeats = min(step_at(replay, previous).repeats + 1, 255) if repeated else 0
+    for _ in range(SETTINGS.long_run if step.repeats == SETTINGS.long_run and step.back else 0):
+        step_at(replay, previous).repeats = SETTINGS.long_run
+        previous -= 0 if pinned(replay, previous) else step_at(replay, previous).back
     return time
 
 

@@ -95,6 +95,8 @@ class Sampler(Struct):
     """Whether any step has lacked a value. From then on, `sums` are a node's visits times the mean of what was seen."""
     unseen: FloatArray = array(np.float64, 2)
     """(slots, numbers): the visits that added nothing to that mean."""
+    policy: FloatArray = array(np.float64, 2)
+    """(slots, actions + 1): how much likelier than at random an informed action, or none, is. New slots have no row."""
     exogenous: BoolArray = array(np.bool_)
     """Per number: whether it runs its own course, and so belongs to the background."""
 

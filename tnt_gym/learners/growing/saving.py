@@ -38,6 +38,7 @@ _SEARCH = {  # each field with its type and greatest value
 }
 _REVIEWS = ("born", "sheltered", "examined")
 _CURSOR = ("n_streams", "sweep", "cursor")
+_NOTES = ("informed", "repeats")
 _STEP = {"actions": "action", "labels": "slot", "back": "back", "rewards": "reward", "terminated": "ended"}
 
 
@@ -63,6 +64,8 @@ def to_arrays(trainer: Trainer) -> dict[str, Any]:
             **{name: sampler.status[name][: sampler.net.n_slots] for name in _REVIEWS},
             **{name: getattr(replay, name) for name in _CURSOR},
             "sweeps": steps["sweep"],
+            **{name: steps[name] for name in _NOTES if steps[name].any()},
+            **({"policy": sampler.policy} if len(sampler.policy) else {}),
             **asdict(trainer.progress),
             **proposals_to_arrays(trainer.proposals),
         },
@@ -264,6 +267,11 @@ def _load_search(trainer: Trainer, arrays: dict[str, Any]) -> None:
         setattr(replay, name, take(arrays, name, np.int64, (), 0, HUGE).item())
     places = np.arange(replay.now - replay.n_held, replay.now) % len(replay.steps)
     replay.steps["sweep"][places] = take(arrays, "sweeps", np.uint8, places.shape)
+    for name in set(_NOTES) & set(arrays):
+        replay.steps[name][places] = take(arrays, name, replay.steps.dtype[name], places.shape)
+    if "policy" in arrays:
+        shape = None, sampler.net.transitions.n_actions + 1
+        sampler.policy = take(arrays, "policy", np.float64, shape, 1e-30, 1e30).copy()
     fields = asdict(Progress()).items()
     trainer.progress = Progress(**{name: take(arrays, name, type(zero), (), 0, HUGE).item() for name, zero in fields})
     _require(trainer.progress.allowance <= sampler.search.effort + 1e10, "it claims effort that it has not spent")

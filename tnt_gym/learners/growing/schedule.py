@@ -130,6 +130,20 @@ class Schedule:
             and not self.sampler.quantises_state
         )
 
+    def actions_due(self) -> bool:
+        """Tell whether a review asks if the latest actions are informed. That takes a map to compare them with."""
+        net, new = self.sampler.net, self.sampler.replay.now - self.progress.reviewed_at
+        return new > 0 and net.visits > SETTINGS.mature_visits * net.n_live and not self.sampler.is_continuous
+
+    def proposals_misled(self) -> bool:
+        """Tell whether a round would make states out of informed actions, in a map that had plenty of others."""
+        if not len(self.sampler.policy):
+            return False
+        steps = self.sampler.replay.steps[: self.sampler.replay.n_held]
+        n_informed, n_actions = int(steps["informed"].sum()), int((steps["action"] >= 0).sum())
+        plenty = min(4 * SETTINGS.mature_visits * self.sampler.net.n_live, SETTINGS.round_steps)
+        return n_actions / 32 < n_informed < n_actions - plenty
+
     def variants_due(self) -> bool:
         """Tell whether a review tries to merge variants of several symbols: when the data or the nodes have doubled."""
         net, now, progress = self.sampler.net, self.sampler.replay.now, self.progress

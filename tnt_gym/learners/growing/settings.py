@@ -141,6 +141,8 @@ class Settings:
     mixture_rounds: int = 8
     mixture_rows: int = 1024
     """Rounds of EM for the mixture's two weights, and about the most rows that it reads. Both are plenty."""
+    mixture_counts: float = 128.0
+    """The most weight of a row in it, or an agent's habits would choose how its other actions are smoothed."""
 
     # The replay buffer
     buffer_steps: int = 2**18
@@ -156,7 +158,13 @@ class Settings:
     unique_steps: int = 256
     """A recording this long that equals an earlier one is taken for the same. A shorter one may recur by chance."""
 
+    long_run: int = 24
+    """A sensor that repeats itself so often may be stuck. Among look-alikes, chance seldom gives as many."""
+
     # Gibbs sampling
+    policy_stretch: int = 31
+    policy_stretches: int = 256
+    """Whether actions are informed is judged on so many stretches of this length, which few cycles share."""
     beam: int = 64
     """The most states in a belief while sampling."""
     context: int = 8
@@ -197,6 +205,8 @@ class Settings:
     """A partner with so many times the visits is not replayed: it would add much noise and little loss."""
     sketch_depth: int = 3
     """Partners are found by what they show and expect for this many steps."""
+    seniority: float = 4.0
+    """The id of a part that was split off survives a merge only with so many times the other's visits."""
     rare_weight: float = 2.0
     """Visits added to each node when a map must shrink. A rare place stands for more than was seen of it."""
     full_reviews: int = 20

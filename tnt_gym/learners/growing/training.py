@@ -12,14 +12,16 @@ from tnt_gym.guard import Guard
 from tnt_gym.inference.forecasts import rows_with_state
 from tnt_gym.inference.index import rebuild_grid
 from tnt_gym.learners.growing.counts import fit_mixture, refresh_emissions, unlabel
-from tnt_gym.learners.growing.gibbs import label
+from tnt_gym.learners.growing.gibbs import label, relabel_since
 from tnt_gym.learners.growing.ids import assign_ids, drop_unvisited
 from tnt_gym.learners.growing.moves.forget import forget_outdated
 from tnt_gym.learners.growing.moves.merge import follow_merges, merge_duplicates, shrink
+from tnt_gym.learners.growing.moves.rest import offer_rests
 from tnt_gym.learners.growing.moves.split import split_nodes
 from tnt_gym.learners.growing.moves.variants import merge_variants
 from tnt_gym.learners.growing.noise.estimates import Variants, fit_symbol_errors, fit_whitening, novel_nll, spacing
 from tnt_gym.learners.growing.noise.exogenous import find_exogenous
+from tnt_gym.learners.growing.policy import fit_policy, flag_informed
 from tnt_gym.learners.growing.prediction.quantising import requantised
 from tnt_gym.learners.growing.prediction.upkeep import Prediction
 from tnt_gym.learners.growing.proposals.adoption import adopt
@@ -80,7 +82,7 @@ class Trainer:
         if digest is not None:
             self._guard.hold(self.fitted.add, digest)
         for _ in range(SETTINGS.last_rounds):
-            self._change(lambda: self.proposals.consider(self.sampler, last_chance=True))
+            self._change(self._consider_proposals, True)
             while self.proposals.round:
                 self._change(self._work_on_proposal, SETTINGS.proposal_effort * SETTINGS.block)
         self._settle(self._schedule.settling_effort(len(steps.rows)))
@@ -135,6 +137,7 @@ class Trainer:
             sampler.become_irregular()
         if not replay.labelled or (not numbers.n_axes and not sampler.exogenous.all()):
             self._fit_noise()
+        offer_rests(sampler)
         eager = eager and not schedule.mature()
         self._label((schedule.effort_per_step() + eager * SETTINGS.eager_effort) * n_new)
         if self.proposals.round:
@@ -145,7 +148,7 @@ class Trainer:
             replay.double()
         if schedule.review_due(eager):
             self._review()
-            self.proposals.consider(sampler)
+            self._consider_proposals()
         if self.prediction.is_due(sampler):
             self._predict()
 
@@ -165,6 +168,10 @@ class Trainer:
                 self._review()
             self.progress.price = 0.0  # the first births were far too many
         self.sampler.predicted = prediction.wins
+
+    def _consider_proposals(self, last_chance: bool = False) -> None:
+        if not self._schedule.proposals_misled():
+            self.proposals.consider(self.sampler, last_chance)
 
     def _settle(self, budget: float) -> None:
         search, n_calm = self.sampler.search, 0
@@ -192,7 +199,9 @@ class Trainer:
             self._fit_noise()
 
     def _label(self, budget: float) -> None:
-        search, progress = self.sampler.search, self.progress
+        net, search, progress = self.sampler.net, self.sampler.search, self.progress
+        # As Witten and Bell would. With less, a node that had no start yet would be pruned at each, and never get one.
+        net.start_pseudocount = float(np.count_nonzero(net.nodes["starts"][: net.n_slots]) or 1)
         search.tempering = self._schedule.temperature().tempering
         progress.allowance = max(progress.allowance, search.effort - SETTINGS.most_debt) + budget
         progress.replayed += label(self.sampler, progress.allowance)
@@ -203,6 +212,8 @@ class Trainer:
         search.review += 1
         if self._schedule.exogenous_due():
             self._set_exogenous(find_exogenous(sampler))
+        if self._schedule.actions_due() and flag_informed(sampler, progress.reviewed_at):
+            relabel_since(sampler, progress.reviewed_at)
         if self._schedule.variants_due():
             self._merge_variants()
         visits = self._merge()
@@ -217,13 +228,14 @@ class Trainer:
         if self._schedule.noise_due():
             self._fit_noise()
         progress.reviewed_at, progress.replayed, search.n_born = sampler.replay.now, 0, 0
-        net.start_pseudocount = 1.0 + np.count_nonzero(net.nodes["starts"] == 1.0)  # as Good and Turing would
         if not net.transitions.has_outcomes:
             fit_mixture(net.transitions, net.n_slots, sampler.scratch.mass)
         if search.separating and progress.spacing < SETTINGS.coinciding and not len(self.proposals.vouched):
             net.transitions.usual_share = 0.0  # it would harden the wrong edges between look-alikes
         rebuild_grid(net)
         assign_ids(sampler, 0.0)
+        if len(sampler.policy):
+            fit_policy(sampler)
         self._warning |= progress.overflow > 0
 
     def _set_exogenous(self, found: BoolArray) -> None:

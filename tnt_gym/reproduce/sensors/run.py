@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tnt_gym.reproduce.measuring import Trial
+from tnt_gym.reproduce.sensors import settled
 from tnt_gym.reproduce.sensors.faults import FAULTS
 from tnt_gym.reproduce.sensors.measuring import learn_and_score
 from tnt_gym.reproduce.targets import Case, Section, Target, measure_cases, publish, save
@@ -23,7 +24,11 @@ def _faults(title: str, how: str, online: bool) -> Section:
     )
 
 
-SECTIONS = [_faults("Faults, through the wrapper", "online", True), _faults("Faults, by `fit`", "fitted", False)]
+SECTIONS = [
+    _faults("Faults, through the wrapper", "online", True),
+    _faults("Faults, by `fit`", "fitted", False),
+    *settled.SECTIONS,
+]
 
 
 def reproduce(out: Path, *, quick: bool, scheduler: str | None, jobs: int) -> None:

@@ -33,7 +33,7 @@ class Classes(Struct):
     numbering: IntArray = array(np.int32)
     """A hash table of the categories."""
     tallies: FloatArray = array(np.float64, 2)
-    """Per category: its visits, and two working columns."""
+    """Per category: its visits, two working columns, and its pseudo-counts."""
     axes: FloatArray = array(np.float64)
 
 
@@ -47,7 +47,7 @@ def room_for_classes(n_axes: int, n_visits: int) -> Classes:
         shares=np.empty(n_visits),
         keys=np.empty(table, np.int64),
         numbering=np.empty(table, np.int32),
-        tallies=np.empty((4 * n_visits, 3)),
+        tallies=np.empty((4 * n_visits, 4)),
         axes=np.empty(n_axes),
     )
 
@@ -66,9 +66,13 @@ def choose_visits(classes: Classes, search: Search, halved: bool) -> None:
             coin = uniform(search) < 0.5
             classes.order[k], classes.order[n_fitted + k] = 2 * k + coin, 2 * k + 1 - coin
     for category in range(classes.n_categories):
-        classes.tallies[category, 0] = 0.0
+        classes.tallies[category, 0] = classes.tallies[category, 3] = 0.0
     for k in range(classes.n_fitted):
         n = classes.order[k]
+        # An action has the pseudo-counts of all its outcomes, or their chances would sum to over 1 in a class that
+        # seldom takes it. Then a node would split wherever the agent's choice depends on where it came from.
+        first_time = classes.tallies[classes.categories[n, OUTCOME], 0] == 0.0
+        classes.tallies[classes.categories[n, NEXT_ACTION], 3] += first_time
         for kind in range(4):
             classes.tallies[classes.categories[n, kind], 0] += 1.0
     for axis in range(len(classes.axes)):
@@ -151,7 +155,8 @@ def refine_classes(classes: Classes) -> tuple[float, float]:
         second = min(max(_tally(classes), 0.5), n_fitted - 0.5)
         first, share = n_fitted - second, second / n_fitted
         for category in range(classes.n_categories):  # how much likelier each class makes it than one class does
-            inside = (tallies[category, 1] + share) / (tallies[category, 0] + 1.0)
+            prior = max(tallies[category, 3], 1.0)
+            inside = (tallies[category, 1] + prior * share) / (tallies[category, 0] + prior)
             tallies[category, 1], tallies[category, 2] = (1.0 - inside) / (1.0 - share), inside / share
         pull = 0.0
         for axis in range(len(classes.axes)):

@@ -3,9 +3,11 @@
 import numpy as np
 
 from tnt_gym._compiled.kernels import COMPACT, kernel
+from tnt_gym._compiled.subroutines import inline
 from tnt_gym.arrays import IntArray
 from tnt_gym.learners.growing.counts import refresh_emission
 from tnt_gym.learners.growing.ids import remove_node
+from tnt_gym.learners.growing.moves.coverage import differ_unseen
 from tnt_gym.learners.growing.moves.partners import find_partners
 from tnt_gym.learners.growing.moves.redundancy import judge_pairs
 from tnt_gym.learners.growing.replay import Visits
@@ -28,7 +30,7 @@ def merge_duplicates(sampler: Sampler, visits: Visits, effort: float, tolerance:
     pairs, gaps = find_partners(sampler, np.flatnonzero(nodes["live"] & (status["sheltered"] <= review) & due), False)
     pairs = pairs[np.argsort(gaps * np.minimum(nodes["visits"][pairs[:, 0]], 16.0), kind="stable")]
     judge_pairs(sampler, visits, pairs, effort, tolerance, redundant := np.zeros(len(pairs), bool))
-    absorb(sampler, pairs[redundant])
+    absorb(sampler, pairs[redundant][~differ_unseen(sampler, visits, pairs[redundant])])
 
 
 def shrink(sampler: Sampler, surplus: int) -> float:
@@ -52,16 +54,28 @@ def follow_merges(sampler: Sampler) -> None:
     sampler.set_edges(ends, amounts)
 
 
+@inline
+def _split_off(sampler: Sampler, slot: int) -> int:
+    """Return 1 if a node lately came from a split, since only those are born with shelter, and else 0."""
+    status = sampler.status[slot]
+    return int(status.born < status.sheltered and sampler.search.review < status.sheltered + SETTINGS.patience)
+
+
 @kernel(**COMPACT)
 def absorb(sampler: Sampler, pairs: IntArray) -> None:
-    """Hand each slot's observations to its partner. The id with more visits survives. Edges and labels must follow."""
+    """Hand each slot's observations to its partner. Edges and labels must follow.
+
+    The id with more visits survives. A part that was split off needs far more, so that undoing a split changes no id.
+    """
     nodes, status = sampler.net.nodes, sampler.status
     for n in range(len(pairs)):
         leaver, keeper = pairs[n, 0], pairs[n, 1]
         while not nodes[keeper].live:
             keeper = nodes[keeper].heir
         kept, left = nodes[keeper], nodes[leaver]
-        if status[leaver].established and (not status[keeper].established or left.visits > kept.visits):
+        age = _split_off(sampler, keeper) - _split_off(sampler, leaver)
+        favoured = left.visits * SETTINGS.seniority**age > kept.visits
+        if status[leaver].established and (not status[keeper].established or favoured):
             kept.id, left.id = left.id, kept.id
             status[keeper].established, status[leaver].established = True, status[keeper].established
         if sampler.irregular:

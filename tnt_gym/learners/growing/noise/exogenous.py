@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
+from tnt_gym.learners.growing.dependence import is_clear, nll_of_counts, tells
 from tnt_gym.learners.growing.noise.relevance import matters
-from tnt_gym.learners.growing.objective import accepts, by_chance
 from tnt_gym.learners.growing.replay import Replay
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
@@ -59,7 +59,7 @@ class _Series:
         changes = self.after - self.before
         width = _quantile(np.abs(changes - _quantile(changes, 0.5)), 0.8) / 1.28  # a Gaussian's standard deviation
         bins = np.floor((self.after - self.after[0]) / max(width, 1e-9 * np.ptp(self.after), 1e-300))
-        return float(np.exp(_nll(np.unique(bins, return_counts=True)[1]) / len(bins)))
+        return float(np.exp(nll_of_counts(np.unique(bins, return_counts=True)[1]) / len(bins)))
 
     @cached_property
     def changes(self) -> FloatArray:
@@ -106,12 +106,12 @@ class _Sample:
 
     def action_moves(self, column: int) -> bool:
         """Tell whether any of the latest actions tells how a number changes."""
-        return any(_tells(actions, self.series[column].innovations) for actions in self._actions)
+        return any(tells(actions, self.series[column].innovations) for actions in self._actions)
 
     def follows(self, column: int, others: list[int]) -> bool:
         """Tell whether the `others` tell how a number changes: one by one, or faintly together with the actions."""
         own, series = self.series[column], [self.series[other] for other in others]
-        if any(_tells(each.levels[0], own.innovations) or _tells(each.innovations, own.innovations) for each in series):
+        if any(tells(each.levels[0], own.innovations) or tells(each.innovations, own.innovations) for each in series):
             return True
         common, series = (
             np.argsort(-np.bincount(self._actions[0]), kind="stable")[1:_MOST_CAUSES],
@@ -123,7 +123,7 @@ class _Sample:
         past = np.vstack((own.changes[1:], self._known[3::4], np.ones(self._size)))
         both = np.vstack((past, spans, *(each.levels[0] for each in series)))
         alone, together = ((_residuals(causes, own.changes[0]) ** 2).mean() + _FAINT**2 for causes in (past, both))
-        return _clear(0.5 * self._size * np.log(alone / together), len(both) - len(past))
+        return is_clear(0.5 * self._size * np.log(alone / together), len(both) - len(past))
 
     def leaving_a_signal(self, free: list[int]) -> list[int]:
         """Return those of the `free` numbers that may go, given that something predictable must remain.
@@ -131,7 +131,7 @@ class _Sample:
         Unless that is something that actions might move, nothing says which signal is meant. Then only those go that
         would take far more states than the simplest.
         """
-        signals = [column for column, series in enumerate(self.series) if series.varies and _tells(*series.levels)]
+        signals = [column for column, series in enumerate(self.series) if series.varies and tells(*series.levels)]
         if set(signals) - set(free) and np.ptp(self._actions[0]):
             return free
         simplest = min((self.series[column].n_states for column in signals), default=np.inf)
@@ -139,32 +139,10 @@ class _Sample:
         return [column for column in free if self.series[column].n_states > bar]
 
 
-def _tells(first: IntArray, second: IntArray) -> bool:
-    """Tell whether one class helps to predict another. Negative ones are unknown."""
-    known = (first >= 0) & (second >= 0)
-    first, second = first[known], second[known]
-    width = int(second.max(initial=0)) + 1
-    table = np.bincount(first * width + second, minlength=(first.max(initial=0) + 1) * width).reshape(-1, width)
-    rows, columns = table.sum(axis=1), table.sum(axis=0)
-    n_parameters = np.count_nonzero(table) - np.count_nonzero(rows) - np.count_nonzero(columns) + 1
-    return _clear(_nll(rows) + _nll(columns) - _nll(table), max(int(n_parameters), 0))
-
-
-def _clear(gain: float, n_parameters: int) -> bool:
-    """Tell whether a gain on the fitted steps would hold on others, as Akaike's criterion estimates that."""
-    return accepts(gain - n_parameters - by_chance(SETTINGS.change_tests), 1)
-
-
 def _residuals(causes: FloatArray, effects: FloatArray) -> FloatArray:
     """Return what a ridge regression on `causes` (features, steps) leaves of `effects`. No BLAS threads wake."""
     products = np.einsum("in,jn->ij", causes, causes) + np.eye(len(causes))
     return effects - np.einsum("i,in->n", np.linalg.solve(products, np.einsum("in,n->i", causes, effects)), causes)
-
-
-def _nll(counts: IntArray) -> float:
-    """Return the nll of the counts under their own frequencies."""
-    counts = counts[counts > 0]
-    return float(-(counts * np.log(counts / max(counts.sum(), 1))).sum())
 
 
 def _quantile(values: FloatArray, share: float) -> float:

@@ -17,8 +17,8 @@ class Scatter:
 
     def __init__(self, sampler: Sampler) -> None:
         net, replay = sampler.net, sampler.replay
-        places = replay.recent_places(SETTINGS.noise_steps // (1 if replay.rows.shape[1] <= SETTINGS.max_axes else 2))
-        numbers, steps = replay.rows.take(places, axis=0)[:, : sampler.sums.shape[1]], replay.steps.take(places)
+        steps, rows = replay.recent_window(SETTINGS.noise_steps // (1 + (replay.rows.shape[1] > SETTINGS.max_axes)))
+        numbers = rows[:, : sampler.sums.shape[1]]
         whole: Any = np.ones(len(steps), bool)
         if sampler.irregular:
             whole, numbers = ~np.isnan(numbers).any(axis=1), drawn(sampler, numbers, steps["slot"])
