@@ -35,7 +35,7 @@ def test_nodes_with_one_mean_are_told_apart_by_their_spread_and_their_motion():
 def test_of_equally_distant_nodes_those_that_follow_each_other_share_a_label():
     noise = np.random.default_rng(0).normal(size=(4000, 4))
     for cycles in ([[0, 1], [2, 3]], [[0, 2], [1, 3]]):
-        nodes = np.tile(np.repeat(cycles, 50, axis=1), 20).ravel()
+        nodes = np.tile(np.repeat(cycles, 10, axis=1), 100).ravel()
         groups = grouped(4 * np.eye(4)[nodes] + noise, nodes, 2, n_numbers=4)
         assert np.ptp(groups[cycles], axis=1).tolist() == [0, 0] and np.ptp(groups) == 1
 

@@ -15,8 +15,9 @@ from tnt_gym.model.steps import Steps
 
 _MOST_SETS = 256  # that are compared in pairs
 _FEW_STEPS = 20.0  # a difference that rests on fewer counts for less
-_TIE = 1e-6  # nats that every merge costs, so that look-alikes join the nodes that they lead to
-_NEIGHBOURLY = 2.0  # a set that only ever comes from another or goes to it joins that one at a third of the cost
+_TIE = 1e-6  # what decides between look-alikes, which then join the nodes that they lead to
+_SWITCH = 6.0  # nats that a merge saves for each step from one of its sets to the other
+_LEAST_SHARE = 1 / 3  # of its loss, which it costs anyway, or levels that flicker would be joined
 
 
 def group_nodes(steps: Steps, nodes: IntArray, prototypes: FloatArray, n_numbers: int, k: int) -> IntArray:
@@ -43,9 +44,9 @@ def _merged(statistics: Statistics, flows: FloatArray, k: int) -> IntArray:
     while len(left) > k:
         sizes, pairs = statistics.sizes[left], np.ix_(left, left)
         steps = sizes[:, None] * sizes / (sizes[:, None] + sizes)
-        switches = flows[pairs] * (left[:, None] != left)
-        shares = switches / (np.minimum.outer(*[switches.sum(axis=1)] * 2) + 1.0)
-        costs = (np.maximum(losses[pairs], 0.0) / np.sqrt(steps + _FEW_STEPS) + _TIE) / (1.0 + _NEIGHBOURLY * shares)
+        lost = np.maximum(losses[pairs], 0.0)
+        costs = np.maximum(lost - _SWITCH * flows[pairs], _LEAST_SHARE * lost) / np.sqrt(steps + _FEW_STEPS)
+        costs -= _TIE * flows[pairs] / steps
         kept, other = left[list(np.unravel_index(costs.argmin(), costs.shape))]
         statistics.join(kept, other)
         flows[kept] = flows[:, kept] = flows[kept] + flows[other]
