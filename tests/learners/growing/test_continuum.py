@@ -124,3 +124,9 @@ def test_a_continuum_scores_well_above_one_gaussian():
     model, walk = learned(), drift(5000, 1)
     one_gaussian = -0.5 * np.linalg.slogdet(2 * np.pi * np.e * np.cov(walk[0].T))[1]
     assert model.is_continuous and model.score(*walk) > one_gaussian + 2
+
+
+def test_a_short_recording_of_a_wandering_signal_is_predicted_beyond_where_it_has_been():
+    series = np.random.default_rng(0).normal(size=(2000, 6)).cumsum(axis=0)
+    model = GrowingTNT(Box(-np.inf, np.inf, (6,), np.float64)).fit(series[:1400])
+    assert model.score(series[1400:]) > -12  # the true process scores −8.5, and the nodes alone −26

@@ -22,6 +22,7 @@ from tnt_gym.learners.growing.moves.variants import merge_variants
 from tnt_gym.learners.growing.noise.estimates import Variants, fit_symbol_errors, fit_whitening, novel_nll, spacing
 from tnt_gym.learners.growing.noise.exogenous import find_exogenous
 from tnt_gym.learners.growing.policy import fit_policy, flag_informed
+from tnt_gym.learners.growing.prediction.contest import is_sparse
 from tnt_gym.learners.growing.prediction.quantising import requantised
 from tnt_gym.learners.growing.prediction.upkeep import Prediction
 from tnt_gym.learners.growing.proposals.adoption import adopt
@@ -86,8 +87,8 @@ class Trainer:
             while self.proposals.round:
                 self._change(self._work_on_proposal, SETTINGS.proposal_effort * SETTINGS.block)
         self._settle(self._schedule.settling_effort(len(steps.rows)))
-        if self.sampler.replay.now > 1.1 * self.prediction.considered_at:
-            self._change(self._predict)
+        if self.sampler.replay.now > 1.1 * self.prediction.considered_at or is_sparse(self.sampler):
+            self._change(self._predict, True)
 
     def want_state(self) -> None:
         """Keep the predictive state up to date from now on, whether or not the predictor beats the nodes."""
@@ -152,10 +153,10 @@ class Trainer:
         if self.prediction.is_due(sampler):
             self._predict()
 
-    def _predict(self) -> None:
+    def _predict(self, last: bool = False) -> None:
         """Bring the predictor up to date, and start the nodes afresh if they should now quantise something else."""
         prediction = self.prediction
-        if (quantised := prediction.consider(self.sampler)) != prediction.quantised:
+        if (quantised := prediction.consider(self.sampler, last)) != prediction.quantised:
             assert prediction.predictor
             self.sampler.predicted, prediction.quantised = True, quantised
             self.sampler = requantised(self.sampler, prediction.predictor, quantised)

@@ -17,6 +17,7 @@ from tnt_gym.model.predictor import Predictor
 from tnt_gym.model.steps import Steps
 
 _LAGS = 4
+_SPARSE = 30  # visits of a node, on average
 
 
 def lead_of_regression(sampler: Sampler) -> float:
@@ -57,6 +58,23 @@ def predictor_gain(sampler: Sampler, predictor: Predictor, steps: Steps) -> floa
     ).sum() + net.n_live * net.emissions.gaussian.n_axes
     of_predictor = predictor.weights[0].size + predictor.local.size
     return float(np.clip(gains, -10.0, 10.0).mean() + (of_nodes - of_predictor) / net.visits)
+
+
+def is_sparse(sampler: Sampler) -> bool:
+    """Tell whether nodes of numbers have so few visits that they flatter the steps that made them."""
+    return sampler.net.emissions.gaussian.n_axes > 0 and sampler.net.visits < _SPARSE * sampler.net.n_live
+
+
+def cost_of_places(sampler: Sampler) -> float:
+    """Return the nats a step that it takes to say where the nodes are, to within their noise: Occam's factor.
+
+    Akaike's nat assumes that new steps come back to the nodes. A signal that wanders keeps needing new ones.
+    """
+    net, table = sampler.net, sampler.net.emissions.gaussian
+    centres = table.centres[np.flatnonzero(net.nodes["live"]), : table.n_axes].astype(np.float64)
+    centres -= centres.mean(axis=0)
+    spreads = np.linalg.svd(centres, compute_uv=False) ** 2 / len(centres)
+    return float(0.5 * np.log1p(spreads).sum() * net.n_live / net.visits)
 
 
 def hidden_share(predictor: Predictor, steps: Steps, modelled: BoolArray) -> float:

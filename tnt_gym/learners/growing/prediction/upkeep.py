@@ -7,7 +7,13 @@ import numpy as np
 
 from tnt_gym.arrays import FloatArray
 from tnt_gym.inference.forecasts import FAR, FORECAST, follow
-from tnt_gym.learners.growing.prediction.contest import hidden_share, lead_of_regression, predictor_gain
+from tnt_gym.learners.growing.prediction.contest import (
+    cost_of_places,
+    hidden_share,
+    is_sparse,
+    lead_of_regression,
+    predictor_gain,
+)
 from tnt_gym.learners.growing.prediction.fitting import fit_predictor
 from tnt_gym.learners.growing.prediction.regression import one_thread
 from tnt_gym.learners.growing.sampler import Sampler
@@ -47,21 +53,27 @@ class Prediction:
         overtaken = sampler.is_continuous and self.is_possible and not self.wins
         return self.n_numbers > 0 and (sampler.replay.now >= self.due_at or overtaken)
 
-    def consider(self, sampler: Sampler) -> bool:
-        """Fit it if need be, and compare it with the nodes. Return whether they should quantise its state."""
+    def consider(self, sampler: Sampler, last: bool = False) -> bool:
+        """Fit it if need be, and compare it with the nodes. Return whether they should quantise its state.
+
+        At the `last` step of a recording, a sparse map cannot count on more visits, and pays for where its nodes are.
+        """
         now = self.considered_at = sampler.replay.now
         if not (self.wanted or (self.is_possible and (sampler.is_continuous or now >= SETTINGS.first_contest))):
             return False
         with one_thread():
             ready = self.is_possible and now >= SETTINGS.first_contest
-            contested = ready and not sampler.is_continuous and (self.wins or self.wanted or _promises(sampler))
+            handicap = cost_of_places(sampler) if ready and last and is_sparse(sampler) else 0.0
+            in_doubt = self.wins or self.wanted or handicap > 0.0
+            contested = ready and not sampler.is_continuous and (in_doubt or _promises(sampler))
             won, self.wins = self.wins, self.is_possible and sampler.is_continuous
             if not (contested or self.wins or self.wanted):
                 self.predictor = None
                 return False
             trial = self._fit(sampler)
             if contested and self.predictor:
-                self.wins = predictor_gain(sampler, self.predictor, trial) > SETTINGS.contest_lead * (1 - 2 * won)
+                gain = predictor_gain(sampler, self.predictor, trial) + handicap
+                self.wins = gain > SETTINGS.contest_lead * (1 - 2 * won)
             young = (
                 2 * SETTINGS.first_contest <= now <= min(SETTINGS.requantising_steps, len(sampler.replay.steps) // 2)
             )
