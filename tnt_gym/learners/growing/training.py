@@ -229,7 +229,7 @@ class Trainer:
         if self._schedule.noise_due():
             self._fit_noise()
         progress.reviewed_at, progress.replayed, search.n_born = sampler.replay.now, 0, 0
-        if not net.transitions.has_outcomes:
+        if not (net.transitions.has_outcomes or net.emissions.frequencies.in_use):  # Gibbs would amplify their bias
             fit_mixture(net.transitions, net.n_slots, sampler.scratch.mass)
         if search.separating and progress.spacing < SETTINGS.coinciding and not len(self.proposals.vouched):
             net.transitions.usual_share = 0.0  # it would harden the wrong edges between look-alikes

@@ -148,10 +148,10 @@ def test_the_tiger_is_heard_wrongly_as_often_as_it_really_is(tiger):
     env = gym.make("Tiger-v0")
     unrewarded = GrowingTNT(env.observation_space, env.action_space)
     unrewarded.fit(*without_rewards(played(env, 60_000, 1, (0.8, 0.1, 0.1))[0]))
-    for model in (tiger, unrewarded):
+    for model, error in ((tiger, 0.015), (unrewarded, 0.005)):
         roars = model.snapshot().emissions["categorical"].after(0).toarray()[:, :2]
         assert model.n_nodes == 3
-        assert_allclose(np.sort(roars[roars.sum(axis=1) > 0.9], axis=1), [[0.15, 0.85]] * 2, atol=0.015)
+        assert_allclose(np.sort(roars[roars.sum(axis=1) > 0.9], axis=1), [[0.15, 0.85]] * 2, atol=error)
 
 
 def test_recorded_rewards_sharpen_the_past_and_the_snapshot_says_the_same(tiger, tmp_path):
