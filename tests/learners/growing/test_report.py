@@ -121,6 +121,7 @@ def test_verdicts_of_maps_that_lack_something():
         ("popgym:popgym-AutoencodeEasy-v0", "reward"),
         ("popgym:popgym-ConcentrationEasy-v0", "next observation"),
         ("AliasedRoom-v0", None),
+        ("NoisyMaze-50x50-v0", None),  # which the window beats for as long as the walk finds new cells
     ],
 )
 def test_a_wrapper_warns_once_of_a_map_that_a_short_window_beats(env_id, subject):

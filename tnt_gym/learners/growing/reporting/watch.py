@@ -7,16 +7,18 @@ is tested again sooner. None of this is part of the model, or of its file.
 import warnings
 from typing import TYPE_CHECKING
 
+from tnt_gym.learners.growing.noise.estimates import Variants
 from tnt_gym.learners.growing.reporting.comparison import Comparison, steps_worth_reading
 from tnt_gym.learners.growing.reporting.history import steps_between
 from tnt_gym.learners.growing.reporting.verdicts import lacking_memory
+from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.pomdp import POMDP
 
 if TYPE_CHECKING:
     from tnt_gym.learners.growing.model import GrowingTNT
 
 _FIRST = 2**14  # steps
-_LEAST_VISITS = 12  # of a node, on average
+_GROWTH, _FEW_NODES = 0.01, 64  # a larger map that grows by this share during a test is still finding new places
 _STRIKES = 2  # tests in a row that a map must fail, since the first may find it about to improve
 _PLAIN = 0.85  # the share of foreseen transitions above which places that are seen need no test
 
@@ -42,7 +44,10 @@ class Watch:
             return
         world, then = aside
         learned, held_out = (steps_between(replay, *ends)[0] for ends in ((then - most, then), (then, now)))
-        lack = lacking_memory(Comparison(world, learned, held_out, model.exogenous)) if len(learned.rows) else None
+        growing = model.n_nodes > max((1 + _GROWTH) * world.n_states, _FEW_NODES) and not _is_capped(model)
+        lack = None
+        if len(learned.rows) and not growing:
+            lack = lacking_memory(Comparison(world, learned, held_out, model.exogenous))
         self._strikes = self._strikes + 1 if lack else 0
         self.due = now + now // 4 if lack else self.due
         if self._strikes == _STRIKES:
@@ -50,10 +55,15 @@ class Watch:
             warnings.warn(f"after {now:,} steps, {lack}. model.report() has the figures", stacklevel=1)
 
 
+def _is_capped(model: "GrowingTNT") -> bool:
+    """More steps would not let such a map grow."""
+    return model.full or model.trainer.progress.variants == Variants.TOO_MANY
+
+
 def _is_worth_a_test(model: "GrowingTNT") -> bool:
     """A map must be mature. A continuum is predicted from a window of its own, and a plain maze is spared the time."""
     trainer, net = model.trainer, model.trainer.sampler.net
-    if model.is_continuous or net.visits < _LEAST_VISITS * model.n_nodes:
+    if model.is_continuous or not (net.visits > SETTINGS.mature_visits * model.n_nodes or _is_capped(model)):
         return False
     seen_plainly = not (len(model.observations.symbol_sizes) or model.hides_states or model.full)
     return not (seen_plainly and trainer.sampler.predictability() > _PLAIN)
