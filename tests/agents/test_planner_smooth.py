@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from tnt_agents import BeliefPlanner
 from tnt_agents.planner.plan import Plan
 from tnt_agents.planner.smooth import SmoothPlan
-from tnt_agents.planner.tasks import Task
+from tnt_agents.planner.tasks import Task, env_task
 from tnt_gym.model.emissions.gaussian import whitened
 from tnt_gym.model.interpolation import NEIGHBOURS, BlendedSteps
 
@@ -57,9 +57,9 @@ def line(n_nodes, stride, reward):
     ends = np.clip(starts + stride * (1 - 2 * actions), 0, 1)
     before, after = (np.maximum(1 - (n_nodes - 1) * np.abs(x[:, None] - places), 0) for x in (starts, ends))
     endings = (ends == 1).astype(float)
-    edges = np.column_stack((before.argmax(axis=1), actions, after.argmax(axis=1)))
+    edges = np.column_stack((before.argmax(axis=1), actions, after.argmax(axis=1), ends == 1))
     edges, kinds, counts = np.unique(edges, axis=0, return_inverse=True, return_counts=True)
-    task = Task(*edges.T, 1.0 * counts, np.bincount(kinds, reward(endings)), np.bincount(kinds, endings))
+    task = Task(*edges.T[:3], 1.0 * counts, np.bincount(kinds, reward(endings)), np.bincount(kinds, endings))
     return places, task, BlendedSteps(csr_array(before), actions, csr_array(after), reward(endings), endings)
 
 
@@ -109,3 +109,12 @@ def test_a_goal_is_reached_and_a_saved_agent_plans_alike(tmp_path):
 def test_the_belief_stands_in_for_a_missing_number(agent):
     state = agent.predict(np.array([0.95, 0.6]), deterministic=True)[1]
     assert agent.predict(np.array([np.nan, 0.6]), state, deterministic=True)[0] == 1
+
+
+def test_values_beside_a_cliff_do_not_feed_on_their_overshoot():
+    """The pole falls abruptly. One richer step makes the bound on all returns useless."""
+    model = BeliefPlanner(gym.make("CartPole-v1")).learn(12_000).model
+    interpolator, steps = model.interpolation()
+    steps.rewards[0] = 2.0
+    plan = SmoothPlan(env_task(model), model.n_ids, 2, 0.99, interpolator, steps)
+    assert np.quantile(plan.action_values[model.nodes].max(axis=1), 0.75) < 103

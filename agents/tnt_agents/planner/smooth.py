@@ -28,6 +28,9 @@ _WORK_PER_STEP = 1000  # to find its neighbours and add it to their rows, in out
 class SmoothPlan(Plan):
     """With V(x) = Σᵢ wᵢ(x) · Vᵢ, an action's advantage at node i is the mean of r + γ · V(x′) − V(x) over its `steps`,
     weighted by wᵢ(x). Each Vᵢ moves by its best advantage until that is zero, starting from the table's solution.
+
+    That is no contraction: beside a cliff the values overshoot, and the overshoot would feed on itself. So no node may
+    be worth more than its luckiest outcome in the table, nor than any return could be.
     """
 
     def __init__(
@@ -37,13 +40,19 @@ class SmoothPlan(Plan):
         self._interpolator = interpolator
         self.stay = (task.counts.sum() + 1.0) / (task.counts[task.sources != task.targets].sum() + 1.0)
         rewards, changes, tried = self._mean_errors(steps)
-        values, (low, high) = self._values + self.origin, self._bounds(steps)
         rewards[~tried & tried.any(axis=0)] = -np.inf
+        gains, discounts = task.rewards / task.counts, gamma * np.clip(1.0 - task.endings / task.counts, 0.0, 1.0)
+        values, (sources, firsts) = self._values + self.origin, np.unique(task.sources, return_index=True)
+        possible = np.append(steps.rewards / (1.0 - gamma * (1.0 - steps.endings)), values)  # each step, for ever
+        lowest, highest = possible.min(), possible.max()
+        ceilings = np.full(size, highest)
         for _ in range(min(math.ceil(HORIZONS / (1 - gamma)), MOST_SWEEPS)):
             advantages = rewards + (changes @ values).reshape(n_actions, size)
-            before, values = values, np.clip(values + advantages.max(axis=0), low, high)
-            self.work += changes.nnz
-            if np.abs(values - before).max() <= SETTLED * (high - low):
+            luckiest = np.maximum.reduceat(gains + discounts * values[task.targets], firsts)
+            ceilings[sources] = np.minimum(luckiest, highest)
+            before, values = values, np.clip(values + advantages.max(axis=0), lowest, ceilings)
+            self.work += changes.nnz + len(gains)
+            if np.abs(values - before).max() <= SETTLED * (highest - lowest):
                 break
         worst = np.where(np.isfinite(advantages), advantages, np.inf).min(axis=0)
         self.action_values = np.ascontiguousarray((before - self.origin + np.maximum(advantages, worst)).T)
@@ -80,16 +89,6 @@ class SmoothPlan(Plan):
         totals = held + recalled
         scales = 1.0 / np.maximum(totals, 1e-3)
         return (scales * rewards).reshape(-1, size), diags_array(scales) @ changes, totals.reshape(-1, size) > 1e-3
-
-    def _bounds(self, steps: BlendedSteps) -> tuple[float, float]:
-        """Return bounds on any return. They hold the sweeps, which unlike the table's are no contraction."""
-        rewards = np.append(steps.rewards, self.task.rewards / self.task.counts)
-        ended = np.append(steps.endings, self.task.endings / self.task.counts) >= 1.0
-        low, high = (
-            extreme(rewards[~ended], initial=0.0) / (1 - self.gamma) + extreme(rewards[ended], initial=0.0)
-            for extreme in (np.min, np.max)
-        )
-        return low, high
 
 
 def arriving(steps: BlendedSteps, goals: BoolArray) -> BlendedSteps:
