@@ -72,6 +72,9 @@ class Tracker(ABC):
     def expected_rows(self) -> FloatArray:
         """Return the belief-weighted prototype of each stream, for `model.observations.decode`."""
 
+    def keep_estimates(self) -> None:  # noqa: B027
+        """Prepare for `expected_rows`, so that they are the best that the model can give."""
+
     def keep_states(self) -> Box:
         """Prepare for `states`, before the first step, and return the space of one."""
         raise ValueError(f'output="state" needs a GrowingTNT: a {type(self._model).__name__} has no predictor')

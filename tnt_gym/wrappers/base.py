@@ -58,6 +58,7 @@ class MapWrapper:
         assert model.max_nodes is not None
         self._tracker = model.tracker(n_streams)
         if self._output == "prototype":
+            self._tracker.keep_estimates()
             return self._flat_space
         if self._output == "state":
             return mark(self._tracker.keep_states(), model)

@@ -75,7 +75,7 @@ class Settings:
 
     # The predictor
     first_fit: int = 32
-    refit_gap: int = 32_768
+    refit_gap: int = 65_536
     """It is fitted after so many steps, and again each time that they have doubled or grown by the gap."""
     predictor_values: int = 2**22
     """The most values in the histories that one fit reads, which bounds the wait for it."""
@@ -87,6 +87,8 @@ class Settings:
     """It is fitted as if each number had at least this share of its typical change as noise."""
     predictor_reach: float = 50.0
     """A number that lies so many standard deviations out counts as missing."""
+    local_samples: int = 24_576
+    """The most steps that the local maps are fitted to."""
     local_maps: int = 16
     gate_axes: int = 6
     """The most local linear maps, and axes by which they are chosen. More gained nothing on the pendulum."""
@@ -96,15 +98,21 @@ class Settings:
     """A local map reaches so many of a cell's variances along an axis past its border."""
     first_contest: int = 1024
     """The steps before the predictor is first compared with the nodes."""
-    lead_over_young: float = 0.5
-    lead_over_mature: float = -0.2
-    """It is fitted for that only if a short autoregression leads the labels by so many nats a step."""
+    regression_handicap: float = 0.2
+    most_room: float = 1.3
+    """It is fitted for that only if a short autoregression is under so many nats a step behind a mature map. A young
+    one it must lead by what true states could still gain, up to the second figure."""
     contest_lead: float = 0.01
     """The nats a step by which either must lead to take over."""
     requantising_steps: int = 20_000
     """After these the nodes go on quantising what they do, since a change renews every id and takes a while."""
+    little_room: float = 0.15
+    decisive_lead: float = 0.25
+    least_revisits: float = 10.0
+    """Nodes quantise the predictive state if no model could gain so many nats a number on the predictor, and it leads
+    them by this much more than any could gain in all, though they have had so many visits each."""
     hidden_share: float = 0.2
-    """Nodes quantise the predictive state if only memory foretells this share of a change, until it is half that."""
+    """They also do if only memory foretells this share of a change, until it is half that."""
 
     # Emissions of symbols
     max_factors: int = 128

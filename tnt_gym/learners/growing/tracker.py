@@ -42,7 +42,6 @@ class GrowingTracker(Tracker):
     def __init__(self, model: "GrowingTNT", n_streams: int) -> None:
         super().__init__(model, n_streams)
         self._lock, self._past = RLock(), RecentPast(n_streams)
-        self._rows: FloatArray = self.row[None]
         self._bind(np.full(n_streams, -1, np.int64))
         self._hold: Any = self._guard.hold
         self._read: Any = self._guard.hold
@@ -53,6 +52,7 @@ class GrowingTracker(Tracker):
     def _bind(self, times: IntArray) -> None:
         """Start empty beliefs about the model's present nodes."""
         sampler = self._model.trainer.sampler
+        self._rows = self.row[None] if self.n_streams == 1 else np.full(self._shapes[0], np.nan)  # the latest
         self._streams = streams = new_streams(sampler.net, self.n_streams)
         self._tracking = Tracking(
             sampler=sampler,
@@ -78,7 +78,7 @@ class GrowingTracker(Tracker):
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         model, row, past, states, beliefs, times = state
         GrowingTracker.__init__(self, model, len(states))
-        self.row, self._past, self._rows = row, past, row[None]
+        self.row, self._past = row, past
         self._bind(times)
         self._streams.states[:], self._streams.beliefs[:] = states, beliefs
 
@@ -135,7 +135,7 @@ class GrowingTracker(Tracker):
         """Learn the steps that wait, in the middle of one whose rows are returned as the nodes now take them."""
         self._model._learn_block()
         self._catch_up()
-        return self._past.after_learning(self._model.trainer.prediction, rows)
+        return self.with_state(rows)
 
     def step_all(
         self, rows: FloatArray, actions: IntArray, learn: bool, rewards: Any = None, terminated: Any = None
@@ -147,7 +147,9 @@ class GrowingTracker(Tracker):
     def _step_all(self, rows: FloatArray, actions: IntArray, *outcomes: Any) -> Any:
         """With outcomes, it learns. The map changes only before a batch is filtered, so its outputs are of one map."""
         self._catch_up()
-        prediction, self._rows, done = self._model.trainer.prediction, rows, 0 if outcomes else -1
+        prediction, done = self._model.trainer.prediction, 0 if outcomes else -1
+        if prediction.wanted:
+            self._rows[:] = rows
         seen = self._look_back(rows, actions) if self._tracking.has_past or prediction.wins else rows
         while 0 <= done < len(rows):
             if (done := tracking.record_streams(self._tracking, seen, actions, *outcomes, done)) >= 0:
@@ -197,20 +199,21 @@ class GrowingTracker(Tracker):
         if forecasts and self._model.trainer.prediction.wins:
             rows[:, :n] = forecasts.results[:, ESTIMATE]
         elif sampler.is_continuous:
-            np.copyto(rows[: len(self._rows), :n], seen := self._rows[:, :n], where=~np.isnan(seen))
+            np.copyto(rows[:, :n], seen := self._rows[:, :n], where=~np.isnan(seen))
         return rows
 
     def with_state(self, rows: FloatArray) -> FloatArray:
         """Return the rows of the latest step as the nodes took them: with the predictive state, if they quantise it."""
-        return self._past.after_learning(self._model.trainer.prediction, rows)
+        return self._past.with_state(self._model.trainer.prediction, rows)
+
+    def keep_estimates(self) -> None:
+        self._model.trainer.want_predictor()
 
     def keep_states(self) -> Box:
         model = self._model
-        model.trainer.want_state()
-        self._past.window, self._tracking.has_past = (
-            new_window(model.observations, self.n_streams),
-            True,
-        )
+        model.trainer.want_predictor()
+        self._past.window = new_window(model.observations, self.n_streams)
+        self._tracking.has_past = True
         return Box(-LIMIT, LIMIT, (self._past.window.size,), np.float32)
 
     def states(self) -> FloatArray:

@@ -90,8 +90,8 @@ class Trainer:
         if self.sampler.replay.now > 1.1 * self.prediction.considered_at or is_sparse(self.sampler):
             self._change(self._predict, True)
 
-    def want_state(self) -> None:
-        """Keep the predictive state up to date from now on, whether or not the predictor beats the nodes."""
+    def want_predictor(self) -> None:
+        """Keep the predictor up to date from now on, whether or not it promises to beat the nodes."""
         if not self.prediction.wanted:
             self._change(self.prediction.want, self.sampler)
 
@@ -158,7 +158,7 @@ class Trainer:
         prediction = self.prediction
         if (quantised := prediction.consider(self.sampler, last)) != prediction.quantised:
             assert prediction.predictor
-            self.sampler.predicted, prediction.quantised = True, quantised
+            prediction.quantised = quantised
             self.sampler = requantised(self.sampler, prediction.predictor, quantised)
             self.progress, self.proposals = Progress(), Proposals()
             self._learn_block(False)
@@ -168,7 +168,6 @@ class Trainer:
                 self._label(float(self.sampler.replay.now))
                 self._review()
             self.progress.price = 0.0  # the first births were far too many
-        self.sampler.predicted = prediction.wins
 
     def _consider_proposals(self, last_chance: bool = False) -> None:
         if not self._schedule.proposals_misled():

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import torch
-from gymnasium.wrappers import FlattenObservation
+from gymnasium.wrappers import FilterObservation, FlattenObservation
 from numba.core import event
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecFrameStack
 
@@ -72,6 +72,8 @@ def _envs(task: Task, shown: str, seed: int, copies: int) -> VecEnv:
 
     def make() -> gym.Env[Any, Any]:
         env = task.make(seed)
+        if shown == "state" and isinstance(space := env.observation_space, gym.spaces.Dict):  # SB3 cannot batch text
+            return FilterObservation(env, [key for key, part in space.items() if part.shape is not None])
         if shown == "state" or isinstance(env.observation_space, gym.spaces.Box):
             return env
         return FlattenObservation(adapt(env))

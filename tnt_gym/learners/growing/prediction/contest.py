@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
-from tnt_gym.inference.forecasts import FAR, FAR_CHANGE, FORECAST, NEAR, NEAR_CHANGE, follow
+from tnt_gym.inference.forecasts import FAR, FAR_CHANGE, FORECAST, INNOVATION, NEAR, NEAR_CHANGE, follow
 from tnt_gym.inference.recordings import Passes
 from tnt_gym.inference.step import NEIGHBOURS
-from tnt_gym.learners.growing.prediction.regression import cells, unexplained
+from tnt_gym.learners.growing.prediction.regression import cells, least_squares, unexplained
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions.gaussian import whitened
@@ -20,8 +20,11 @@ _LAGS = 4
 _SPARSE = 30  # visits of a node, on average
 
 
-def lead_of_regression(sampler: Sampler) -> float:
-    """Return by how many nats a step a short autoregression beats the labels. It costs a fiftieth of a predictor."""
+def lead_of_regression(sampler: Sampler) -> tuple[float, float]:
+    """Return by how many nats a step a short autoregression beats the labels, and roughly `room_for_states` in all.
+
+    It takes a twentieth of the time of a predictor, and no compiled code.
+    """
     table, (steps, rows, earlier, later) = sampler.net.emissions.gaussian, sampler.replay.recent_steps(1024)
     points, before = np.clip(whitened(table, rows[:, : table.n_numbers]), -1e4, 1e4), np.arange(len(steps))
     before[later], times = earlier, later
@@ -32,32 +35,41 @@ def lead_of_regression(sampler: Sampler) -> float:
     x, slots = np.hstack(columns), steps["slot"][later]
     whole = ~np.isnan(x.sum(axis=1) + points[later].sum(axis=1))
     if np.count_nonzero(whole) < 2 * x.shape[1] or not table.n_axes:
-        return -np.inf
+        return -np.inf, 0.0
     means = whitened(table, sampler.sums[slots] / sampler.net.nodes["visits"][slots, None])
-    left = unexplained(x[whole], points[later[whole]]), (points[later] - means)[whole]
+    weights = least_squares(x[whole], points[later[whole]])
+    followed = np.clip(np.diag(weights[1:]), 0.0, 0.99)
+    left = (points[later] - x @ weights)[whole], (points[later] - means)[whole]
     regression, labels = (np.linalg.slogdet(each.T @ each + 1e-6 * np.eye(table.n_axes))[1] / 2 for each in left)
     ends, amounts = sampler.edges()
     counts, sources = amounts[:, 0], ends[:, 0] * sampler.net.transitions.n_actions + ends[:, 1]
     entropy = (counts * np.log(np.bincount(sources, counts)[sources] / counts)).sum() / counts.sum()
-    return float(labels + entropy - regression)
+    return float(labels + entropy + _optimism(sampler) - regression), float(-0.5 * np.log1p(-followed).sum())
 
 
 def predictor_gain(sampler: Sampler, predictor: Predictor, steps: Steps) -> float:
-    """Return by how many nats a step the predictor beats the nodes on the numbers that those model.
-
-    Both were fitted to these steps, so a parameter pays Akaike's nat, and an edge what it would lose if held out.
-    """
+    """Return by how many nats a step the predictor beats the nodes on the numbers that those model."""
     net, rows = sampler.net, steps.rows.copy()
     rows[:, predictor.n_numbers :] = rows[:, np.flatnonzero(sampler.exogenous)] = np.nan
     if np.isnan(rows).any():
         IRREGULAR.link()
     gains = Passes(net).surprises(steps._replace(rows=rows)) - follow(predictor, rows, steps.actions)[1]
-    counts = sampler.edges()[1][:, 0]
-    of_nodes = (
-        counts * np.log(counts / (counts - 1.0 + 1.0 / NEIGHBOURS))
-    ).sum() + net.n_live * net.emissions.gaussian.n_axes
-    of_predictor = predictor.weights[0].size + predictor.local.size
-    return float(np.clip(gains, -10.0, 10.0).mean() + (of_nodes - of_predictor) / net.visits)
+    n_weights = predictor.weights[0].size + predictor.local.size
+    return float(np.clip(gains, -10.0, 10.0).mean() + _optimism(sampler) - n_weights / net.visits)
+
+
+def _optimism(sampler: Sampler) -> float:
+    """Return how much worse the nodes would do on new steps: Akaike's nat for a mean, and more for a rare edge."""
+    net, counts = sampler.net, sampler.edges()[1][:, 0]
+    of_edges = (counts * np.log(counts / (counts - 1.0 + 1.0 / NEIGHBOURS))).sum()
+    return float(of_edges + net.n_live * net.emissions.gaussian.n_axes) / net.visits
+
+
+def room_for_states(predictor: Predictor, steps: Steps) -> FloatArray:
+    """Return the most nats a step that any model could gain on each number: it would leave only the sensor's noise."""
+    innovations = follow(predictor, steps.rows, steps.actions)[0][steps.actions >= 0, INNOVATION]
+    squares = np.ma.masked_invalid(innovations**2).mean(axis=0).filled(np.inf)
+    return np.asarray(0.5 * np.log((squares + 1e-200) / (predictor.noise + 1e-9 * np.minimum(squares, 1e200) + 1e-250)))
 
 
 def is_sparse(sampler: Sampler) -> bool:

@@ -140,7 +140,10 @@ def _local_maps(
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Return a gate, its centres (maps, axes) and the local maps. There are none unless they gain on new steps."""
     none = np.zeros((0, layout.size)), np.zeros((0, 0)), np.zeros((0, layout.n_numbers, layout.size))
-    most, some = min(SETTINGS.local_maps, len(x) // (4 * layout.size)), slice(None, None, 1 + len(x) // 32_768)
+    most, some = (
+        min(SETTINGS.local_maps, len(x) // (4 * layout.size)),
+        slice(None, None, 1 + len(x) // SETTINGS.local_samples),
+    )
     if most < 2:
         return none
     x, left, stages = x[some], y[some].copy(), stages[some]
@@ -150,7 +153,8 @@ def _local_maps(
     centres, labels = cells(points := x @ gate, most)
     each = [np.flatnonzero(labels == cell) for cell in range(len(centres))]
     maps, errors = zip(*(ridge(Moments.of(x[own], left[own], jitter), basis) for own in each), strict=True)
-    if 0.5 * np.log(((left**2).sum(axis=0) + 1e-9) / (sum(errors) + 1e-9)).sum() < SETTINGS.local_gain:
+    slight = 100.0 * len(x) * jitter[: layout.n_numbers] + 1e-9  # a tenth of a typical change
+    if 0.5 * np.log(((left**2).sum(axis=0) + slight) / (sum(errors) + slight)).sum() < SETTINGS.local_gain:
         return none
     width = np.sqrt(SETTINGS.local_overlap * ((points - centres[labels]) ** 2).mean()) + 1e-9
     return gate.T / width, centres / width, np.array(maps).transpose(0, 2, 1)

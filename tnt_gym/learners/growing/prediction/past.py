@@ -37,8 +37,8 @@ class RecentPast:
         forecasts.advance(rows, actions)
         return with_state(rows, forecasts.results[: len(rows)]) if prediction.quantised else rows
 
-    def after_learning(self, prediction: Prediction, rows: FloatArray) -> FloatArray:
-        """Return the rows of the same step, of which the nodes may now take more or less."""
+    def with_state(self, prediction: Prediction, rows: FloatArray) -> FloatArray:
+        """Return the rows of the latest step as the nodes take them now, which may be otherwise than a moment ago."""
         if not prediction.quantised:
             return rows
         assert prediction.predictor

@@ -48,10 +48,15 @@ def ridge(moments: Moments, basis: FloatArray) -> tuple[FloatArray, FloatArray]:
     return axes @ (products / (variances[:, None] + _PENALTIES[errors.argmin(axis=0), 0])), errors.min(axis=0)
 
 
+def least_squares(x: FloatArray, y: FloatArray) -> FloatArray:
+    """Return the weights (features, targets), which are finite even if features coincide."""
+    xx = x.T @ x
+    return np.linalg.solve(xx + np.diag(1e-9 * np.diag(xx) + 1e-9), x.T @ y)
+
+
 def unexplained(x: FloatArray, y: FloatArray) -> FloatArray:
     """Return the residuals of least squares."""
-    xx = x.T @ x
-    return y - x @ np.linalg.solve(xx + np.diag(1e-9 * np.diag(xx) + 1e-9), x.T @ y)
+    return y - x @ least_squares(x, y)
 
 
 def cells(points: FloatArray, most: int) -> tuple[FloatArray, IntArray]:

@@ -13,6 +13,7 @@ from tnt_gym.learners.growing.prediction.contest import (
     is_sparse,
     lead_of_regression,
     predictor_gain,
+    room_for_states,
 )
 from tnt_gym.learners.growing.prediction.fitting import fit_predictor
 from tnt_gym.learners.growing.prediction.regression import one_thread
@@ -58,36 +59,48 @@ class Prediction:
 
         At the `last` step of a recording, a sparse map cannot count on more visits, and pays for where its nodes are.
         """
-        now = self.considered_at = sampler.replay.now
-        if not (self.wanted or (self.is_possible and (sampler.is_continuous or now >= SETTINGS.first_contest))):
+        self.considered_at = sampler.replay.now
+        if not (self.wanted or self._may_win(sampler)):
             return False
         with one_thread():
-            ready = self.is_possible and now >= SETTINGS.first_contest
-            handicap = cost_of_places(sampler) if ready and last and is_sparse(sampler) else 0.0
-            in_doubt = self.wins or self.wanted or handicap > 0.0
-            contested = ready and not sampler.is_continuous and (in_doubt or _promises(sampler))
-            won, self.wins = self.wins, self.is_possible and sampler.is_continuous
-            if not (contested or self.wins or self.wanted):
+            handicap = cost_of_places(sampler) if last and self._may_win(sampler) and is_sparse(sampler) else 0.0
+            if not (self.wanted or self.wins or sampler.is_continuous or handicap or _promises(sampler)):
                 self.predictor = None
                 return False
-            trial = self._fit(sampler)
-            if contested and self.predictor:
-                gain = predictor_gain(sampler, self.predictor, trial) + handicap
-                self.wins = gain > SETTINGS.contest_lead * (1 - 2 * won)
-            young = (
-                2 * SETTINGS.first_contest <= now <= min(SETTINGS.requantising_steps, len(sampler.replay.steps) // 2)
-            )
-            if not (self.wins and self.predictor and young and 2 * self.n_numbers <= SETTINGS.max_axes):
-                return self.quantised
-            modelled = ~sampler.exogenous[-self.n_numbers :]
-            return hidden_share(self.predictor, trial, modelled) > SETTINGS.hidden_share / (1 + self.quantised)
+            lead = self._contest(sampler, trial := self._fit(sampler), handicap)
+            return self.wins and self._is_worth_quantising(sampler, trial, lead)
+
+    def _may_win(self, sampler: Sampler) -> bool:
+        return self.is_possible and (self.wins or sampler.is_continuous or sampler.replay.now >= SETTINGS.first_contest)
+
+    def _contest(self, sampler: Sampler, trial: Steps, handicap: float = 0.0) -> float:
+        """Decide whether it `wins`, and return its lead. Nodes that only quantise have no likelihood to speak of."""
+        lead = -np.inf
+        if self.predictor and self._may_win(sampler):
+            lead = np.inf if sampler.is_continuous else predictor_gain(sampler, self.predictor, trial)
+        self.wins = sampler.predicted = lead + handicap > SETTINGS.contest_lead * (-1 if self.wins else 1)
+        return lead
+
+    def _is_worth_quantising(self, sampler: Sampler, trial: Steps, lead: float) -> bool:
+        """It is if it infers what is hidden, or removes so much noise that no true states could make up its lead."""
+        replay, modelled = sampler.replay, ~sampler.exogenous[-self.n_numbers :]
+        young = 2 * SETTINGS.first_contest <= replay.now <= min(SETTINGS.requantising_steps, len(replay.steps) // 2)
+        if not (self.predictor and young and modelled.any() and 2 * self.n_numbers <= SETTINGS.max_axes):
+            return self.quantised
+        room = room_for_states(self.predictor, trial)[modelled]
+        revisited = sampler.is_continuous or sampler.net.visits > SETTINGS.least_revisits * sampler.net.n_live
+        if revisited and room.mean() < SETTINGS.little_room and lead > room.sum() + SETTINGS.decisive_lead:
+            return True
+        return hidden_share(self.predictor, trial, modelled) > SETTINGS.hidden_share / (1 + self.quantised)
 
     def want(self, sampler: Sampler) -> None:
         """From now on keep the predictive state and its scale up to date."""
-        missing, self.wanted = not self.wanted and self.n_numbers and sampler.replay.now, True
-        if missing:
+        self.wanted = True
+        if self.n_numbers and sampler.replay.labelled:
             with one_thread():
-                self._fit(sampler, keep=True)
+                trial = self._fit(sampler, keep=True)
+                if not self.wins:
+                    self._contest(sampler, trial)
 
     def _fit(self, sampler: Sampler, keep: bool = False) -> Steps:
         """Return some of the steps, as the env gave them."""
@@ -147,8 +160,10 @@ class Prediction:
 
 def _promises(sampler: Sampler) -> bool:
     """A young map of true states is a little behind any filter, and would pay for a predictor that it soon beats."""
-    young = sampler.net.visits < SETTINGS.mature_visits * sampler.net.n_live
-    return lead_of_regression(sampler) > (SETTINGS.lead_over_young if young else SETTINGS.lead_over_mature)
+    lead, room = lead_of_regression(sampler)
+    if sampler.net.visits < SETTINGS.mature_visits * sampler.net.n_live:
+        return lead > min(room, SETTINGS.most_room)
+    return lead > -SETTINGS.regression_handicap
 
 
 _FLAGS, _TIMES = ("wins", "quantised", "wanted"), ("considered_at", "n_measured")
