@@ -150,4 +150,4 @@ def test_the_prototype_of_a_wide_continuum_is_the_reading(lone):
 def test_a_lattice_network_says_that_it_has_no_state():
     env = gym.make("NoisyMaze-5x5-v0")
     with pytest.raises(ValueError, match="needs a GrowingTNT"):
-        TNTObservationWrapper(env, SOM(env.observation_space, env.action_space, shape=(5, 5)), output="state")
+        TNTObservationWrapper(env, SOM(env.observation_space, env.action_space), output="state")

@@ -118,15 +118,15 @@ class Prediction:
         return trial
 
     def _measure(self, steps: Steps, now: int) -> None:
-        """The moments cover all steps so far, so they change ever more slowly."""
-        values = steps.rows[-2048:, : self.n_numbers]
+        """The moments follow those of all steps so far, with a lag that evens out the chance of each sample."""
+        values = steps.rows[:, : self.n_numbers]
         if self.predictor:
-            states = follow(self.predictor, steps.rows[-2048:], steps.actions[-2048:], FAR)[0][:, FORECAST:]
+            states = follow(self.predictor, steps.rows, steps.actions, FAR)[0][:, FORECAST:]
             values = np.hstack((values, states.reshape(len(values), -1)))
         values = np.ma.masked_invalid(values)
         ordered = np.sort(values.filled(np.ma.median(values, axis=0).filled(0.0)), axis=0)
         values = np.clip(ordered, ordered[len(ordered) // 500], ordered[-1 - len(ordered) // 500])
-        means, variances, old = values.mean(axis=0), values.var(axis=0), self.n_measured / now
+        means, variances, old = values.mean(axis=0), values.var(axis=0), np.sqrt(self.n_measured / now)
         if self.moments is not None:
             shifts = self.moments[0] - means
             variances += old * (self.moments[1] ** 2 - variances + (1.0 - old) * shifts**2)
