@@ -135,7 +135,7 @@ def test_episodes_played_at_once_match_those_played_in_turn():
     assert curve[0][2:] == (steps / 35, steps / 35)
 
 
-@pytest.mark.parametrize("output", ["bmu", "belief", "prototype"])
+@pytest.mark.parametrize("output", ["state", "bmu", "belief", "prototype"])
 def test_evaluation_shares_the_map_without_teaching_it(output, tmp_path):
     seen = []
 
@@ -163,7 +163,8 @@ def test_evaluation_shares_the_map_without_teaching_it(output, tmp_path):
         ("recurrent-ppo", Contender("recurrent-ppo")),
         ("ppo+stack", Contender("ppo", frames=4)),
         ("ppo+stack:12", Contender("ppo", frames=12)),
-        ("ppo+tnt", Contender("ppo", output="belief")),
+        ("ppo+tnt", Contender("ppo", output="state")),
+        ("ppo+tnt:belief", Contender("ppo", output="belief")),
         ("ppo+tnt:bmu", Contender("ppo", output="bmu")),
     ],
 )

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         required=True,
         metavar="AGENT",
-        help="NAME, NAME+stack[:FRAMES] or NAME+tnt[:bmu|belief|prototype], as in: planner ppo ppo+stack ppo+tnt",
+        help="NAME, NAME+stack[:FRAMES] or NAME+tnt[:state|bmu|belief|prototype], as in: planner ppo ppo+stack ppo+tnt",
     )
     add("--seeds", type=at_least(1), default=5, metavar="N", help="trials per agent (default: %(default)s)")
     add("--first-seed", type=at_least(0), default=0, metavar="N", help="seeds count up from it (default: 0)")

@@ -13,9 +13,11 @@ import tnt_gym
 
 FRAMES = 4
 MAX_FRAMES = 999
-OUTPUT = "belief"
+OUTPUT = "state"
+_FORMS = "NAME, NAME+stack[:FRAMES] or NAME+tnt[:state|bmu|belief|prototype]"
 _FORM = re.compile(
-    r"(?P<name>[^+]+)(\+(?P<stack>stack)(:(?P<frames>[1-9]\d*))?|\+(?P<tnt>tnt)(:(?P<output>bmu|belief|prototype))?)?"
+    r"(?P<name>[^+]+)(\+(?P<stack>stack)(:(?P<frames>[1-9]\d*))?"
+    r"|\+(?P<tnt>tnt)(:(?P<output>state|bmu|belief|prototype))?)?"
 )
 
 
@@ -25,16 +27,14 @@ class Contender:
 
     name: str
     frames: int | None = None
-    output: Literal["bmu", "belief", "prototype"] | None = None
+    output: Literal["state", "bmu", "belief", "prototype"] | None = None
 
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read `ppo`, `ppo+stack`, `ppo+stack:8`, `ppo+tnt` or `ppo+tnt:belief`."""
         match = _FORM.fullmatch(text)
         if not match:
-            raise ValueError(
-                f"cannot read the agent {text!r}: write NAME, NAME+stack[:FRAMES] or NAME+tnt[:bmu|belief|prototype]"
-            )
+            raise ValueError(f"cannot read the agent {text!r}: write {_FORMS}")
         frames = int(match["frames"] or FRAMES)
         if frames > MAX_FRAMES:
             raise ValueError(f"{text!r} stacks more than {MAX_FRAMES} frames")

@@ -108,4 +108,5 @@ def _planned() -> list[Task]:
         ("PositionOnlyCartPoleEasy", _popgym("PositionOnlyCartPoleEasy"), 0.95),
         ("MountainCar", "MountainCar-v0", -120),
     )
-    return [Task(f"Planner-{name}", "planner", env_id, (100_000,), target=target) for name, env_id, target in rows]
+    tasks = [Task(f"Planner-{name}", "planner", env_id, (100_000,), target=target) for name, env_id, target in rows]
+    return [*tasks, *(replace(tasks[0], name=f"Planner-CartPole-{noise:.0%}", noise=noise) for noise in (0.1, 0.3))]
