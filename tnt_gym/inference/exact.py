@@ -8,8 +8,9 @@ from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.inference.forecasts import follow, rows_with_state
 from tnt_gym.inference.network import NODE, Grid, Network
 from tnt_gym.inference.recordings import Passes
+from tnt_gym.inference.step import fault_table
 from tnt_gym.model.dynamics import Outcomes
-from tnt_gym.model.emissions import gaussian, symbols
+from tnt_gym.model.emissions import Faults, gaussian, symbols
 from tnt_gym.model.emissions.categorical import CategoricalTable
 from tnt_gym.model.emissions.frequencies import FrequencyTable
 from tnt_gym.model.emissions.tables import IRREGULAR, Emissions
@@ -124,8 +125,10 @@ class ExactFilter:
         block = (quantising and pomdp.quantiser) or blocks.get("gaussian")
         numbers = block.table() if block else gaussian.empty_table(0, 0)
         gaussian.make_room(numbers, pomdp.n_states)
+        faults = block.faults if block else Faults()
         return Emissions(
             gaussian=numbers,
+            faults=fault_table(faults, numbers, numbers.scales.min()),
             symbols=blocks["symbols"].table() if "symbols" in blocks else symbols.empty_table(np.zeros(0, np.int64)),
             categorical=(
                 blocks["categorical"].table(pomdp.observations, actions)
@@ -133,7 +136,7 @@ class ExactFilter:
                 else CategoricalTable()
             ),
             frequencies=FrequencyTable(),
-            offsets=np.zeros(pomdp.n_states, np.float32),
+            offsets=(0.5 * numbers.n_axes * np.log(numbers.scales)).astype(np.float32),
         )
 
 

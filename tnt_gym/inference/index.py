@@ -73,13 +73,19 @@ def _read_grid(net: Network, scratch: Scratch, precision: float) -> tuple[int, i
 
 
 @inline
+def _in_order(bits: np.int32) -> np.int32:
+    """Return a whole number that orders as the float with these bits does."""
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+@inline
 def _lowest(nlls: FloatArray) -> int:
-    ranks = nlls.view(np.int32)  # non-negative floats order as their bits do, and an integer minimum vectorises
+    ranks = nlls.view(np.int32)  # an integer minimum vectorises
     lowest = first = np.int32(2**31 - 1)
     for slot in range(len(ranks)):
-        lowest = min(lowest, ranks[slot])
+        lowest = min(lowest, _in_order(ranks[slot]))
     for slot in range(len(ranks)):
-        first = min(first, np.int32(slot) if ranks[slot] == lowest else np.int32(2**31 - 1))
+        first = min(first, np.int32(slot) if _in_order(ranks[slot]) == lowest else np.int32(2**31 - 1))
     return int64(first)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym.arrays import FloatArray, IntArray
+from tnt_gym.model.emissions.faults import MAX_PAST
 from tnt_gym.model.emissions.tables import Emissions, Point, point_for
 from tnt_gym.model.transitions import Transitions
 
@@ -99,6 +100,9 @@ class Scratch(Struct):
     """If all states were searched: the one with the lowest nll, or -1."""
     effort: float
     """The work of searches, since it was last set to zero."""
+    order: int
+    past: FloatArray = array(np.float32)
+    """Where noise is correlated in time: the residuals of so many steps before this one, the latest first."""
     candidates: Any = array(CANDIDATE)
     mass: FloatArray = array(np.float64)
     """Per slot; all zero between uses."""
@@ -112,6 +116,7 @@ def scratch_for(net: Network) -> Scratch:
     return Scratch(
         point=point_for(net.emissions),
         gibbs=Gibbs(),
+        past=np.zeros(MAX_PAST, np.float32),
         candidates=np.zeros(length, CANDIDATE),
         mass=np.zeros(length),
         nlls=np.zeros(length, np.float32),

@@ -10,13 +10,17 @@ import math
 from typing import Any
 
 import numpy as np
+from numba import float64, from_dtype, int64, void
 
+from tnt_gym._compiled.deferred import Deferred
 from tnt_gym._compiled.kernels import FAST
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.inference.index import find_near
-from tnt_gym.inference.network import Network, Scratch
+from tnt_gym.inference.network import SHARE, Network, Scratch
+from tnt_gym.model.emissions.faults import Faults, FaultTable
+from tnt_gym.model.emissions.gaussian import GaussianTable, axes_of
 from tnt_gym.model.emissions.symbols import IMPOSSIBLE
-from tnt_gym.model.emissions.tables import nll_at
+from tnt_gym.model.emissions.tables import IRREGULAR, irregular_nll, nll_at
 from tnt_gym.model.steps import START
 from tnt_gym.model.transitions import Transitions, agreeing, row_of, weights_of
 
@@ -31,6 +35,22 @@ NEIGHBOURS = 16.0
 MOST_BOOST = 0.05
 """The chance of a leap that doubt can add."""
 
+CORRELATED = Deferred("tnt_gym.inference.correlated")
+"""Link it before any kernel meets noise that is correlated in time."""
+_BELIEF = from_dtype(SHARE)[::1]
+_predict_pairs = CORRELATED.declare("predict_pairs", int64, Network, Scratch, _BELIEF, int64, float64, float64)
+remember_residual = CORRELATED.declare("remember_residual", void, Network, Scratch, _BELIEF, float64)
+
+
+def fault_table(faults: Faults, numbers: GaussianTable, least_scale: float) -> FaultTable:
+    """Lay faults out for the filter, and link the kernels that they need."""
+    table = faults.table(axes_of(numbers)[1], float(least_scale))
+    if table.in_use:
+        IRREGULAR.link()
+    if table.n_lags:
+        CORRELATED.link()
+    return table
+
 
 @subroutine(fastmath=FAST)
 def filter_step(net: Network, scratch: Scratch, belief: Any, action: int, precision: float, doubt: float) -> None:
@@ -40,9 +60,12 @@ def filter_step(net: Network, scratch: Scratch, belief: Any, action: int, precis
     """
     gibbs, n_candidates = scratch.gibbs, 0
     scratch.leap, scratch.boost, scratch.known, scratch.leaping = 1.0, 0.0, 1.0, 0.0
-    if action >= 0:
+    scratch.order = min(scratch.order, net.emissions.faults.n_lags) if action >= 0 else 0
+    if scratch.order:
+        n_candidates = _predict_pairs(net, scratch, belief, action, precision, doubt)
+    elif action >= 0:
         n_candidates = predict(net, scratch, belief, action, doubt)
-    for n in range(n_candidates):
+    for n in range(0 if scratch.order else n_candidates):
         candidate = scratch.candidates[n]
         candidate.nll = nll_at(net.emissions, np.uint64(candidate.slot), scratch.point, precision)
         if gibbs.replacing and candidate.slot == gibbs.slot:
@@ -108,8 +131,8 @@ def predict(net: Network, scratch: Scratch, belief: Any, action: int, doubt: flo
 
 @inline(fastmath=FAST)
 def _decay(nll: float) -> float:
-    """Return exp(-nll) for an nll from 0 up, to 1 part in 3,000 and no lower than 2⁻¹⁰⁰, with no call or branch."""
-    halvings = min(nll * 1.4426950408889634, 100.0)
+    """Return exp(-nll) to 1 part in 3,000 (in 50 below 0), within 2⁻¹⁰⁰ and 2¹⁰⁰, with no call or branch."""
+    halvings = max(min(nll * 1.4426950408889634, 100.0), -100.0)
     whole = np.int64(halvings)
     part = halvings - whole
     scale = np.int64((1023 - whole) << 52).view(np.float64)
@@ -150,7 +173,13 @@ def _search(net: Network, scratch: Scratch, action: int, precision: float) -> No
     """Add the states that fit the point to the candidates, and weigh all again."""
     candidates, gibbs, n_known = scratch.candidates, scratch.gibbs, scratch.n_candidates
     margin = IMPOSSIBLE if net.exact else MARGIN if action >= 0 else MARGIN_AT_START
+    point, irregular = scratch.point, scratch.point.irregular
+    point.irregular = irregular and (point.partial or net.exact or action < 0)  # a leap is seldom an outlier too
     n_near, scratch.nearest = find_near(net, scratch, precision, margin)
+    if irregular and not point.irregular:
+        point.irregular = True
+        for n in range(n_near):
+            scratch.nlls[scratch.near[n]] = irregular_nll(net.emissions, scratch.near[n], point, precision, 0.0)
     for n in range(n_known):
         scratch.mass[candidates[n].slot] = 1.0
     for n in range(n_near):

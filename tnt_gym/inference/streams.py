@@ -9,7 +9,8 @@ from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import FloatArray
 from tnt_gym.inference.network import SHARE, Network, Scratch, scratch_for
-from tnt_gym.inference.step import doubt_after, filter_step, predictive_nll, prune
+from tnt_gym.inference.step import doubt_after, filter_step, predictive_nll, prune, remember_residual
+from tnt_gym.model.emissions.faults import MAX_PAST
 from tnt_gym.model.emissions.gaussian import residual
 from tnt_gym.model.emissions.symbols import IMPOSSIBLE
 from tnt_gym.model.emissions.tables import irregular_nll, shared_nll, to_point
@@ -29,6 +30,9 @@ STREAM = np.dtype(
         ("variance", "f8"),  # the mean squared residual per axis; 1 at the model's noise
         ("n_residuals", "f8"),
         ("precision", "f8"),  # by which the stream scales the model's
+        ("order", "i8"),  # its own `Scratch.order` and `Scratch.past`, and the whitening that those are in
+        ("stamp", "f8"),
+        ("past", "f4", (MAX_PAST,)),
     ]
 )
 
@@ -69,6 +73,10 @@ def consider(streams: Streams, stream: int, row: FloatArray, action: int) -> boo
         if not net.nodes[belief[n].slot].live:
             belief[n].slot = net.nodes[belief[n].slot].heir
     to_point(net.emissions, row, action, scratch.point)
+    if net.emissions.faults.n_lags:
+        scratch.order = state.order if state.stamp == net.emissions.faults.stamp else 0
+        for place in range(scratch.order * net.emissions.gaussian.n_axes):
+            scratch.past[place] = state.past[place]
     for attempt in range(2):
         linked = attempt == 0 and (state.size > 0 or action == START)
         filter_step(net, scratch, belief[: state.size], action if linked else UNLINKED, state.precision, state.doubt)
@@ -89,6 +97,11 @@ def conclude(streams: Streams, stream: int, row: FloatArray, possible: bool) -> 
     state.doubt = doubt_after(net, scratch, state.doubt) if state.size and not net.exact else 0.0
     state.size = prune(net, scratch, belief)
     state.bmu, state.confidence = likeliest_id(net, belief[: state.size])
+    if net.emissions.faults.n_lags:
+        remember_residual(net, scratch, belief[: state.size], state.precision)
+        state.order, state.stamp = scratch.order, net.emissions.faults.stamp
+        for place in range(scratch.order * net.emissions.gaussian.n_axes):
+            state.past[place] = scratch.past[place]
     if net.emissions.gaussian.adapts and net.emissions.gaussian.n_axes and state.size:
         _follow_noise(net, scratch, state, belief[: state.size])
 
@@ -125,6 +138,7 @@ def _follow_noise(net: Network, scratch: Scratch, state: Any, belief: Any) -> No
             squares += belief[n].weight * residual(table, np.uint64(belief[n].slot), scratch.point.coordinates)
     state.n_residuals = min(state.n_residuals + 1.0, MEMORY)
     state.variance += (min(squares / table.n_axes, 25.0 / state.precision) - state.variance) / state.n_residuals
-    variance = max(state.variance, 0.1)
-    differs = state.n_residuals * table.n_axes * (variance - 1.0) ** 2 > 16.0 * max(variance, 1.0)
+    variance = max(state.variance, min(net.emissions.faults.least_variance, 1.0))
+    independent = state.n_residuals * net.emissions.faults.independence
+    differs = independent * table.n_axes * (variance - 1.0) ** 2 > 16.0 * max(variance, 1.0)
     state.precision = 1.0 / variance if differs else 1.0

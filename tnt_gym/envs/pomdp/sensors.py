@@ -20,12 +20,14 @@ from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.envs.dice import Dice
 from tnt_gym.model.drawing import Lottery, draw
+from tnt_gym.model.emissions.sampling import NumberSource
 from tnt_gym.model.pomdp import POMDP
 
 
 def sensor_of(model: POMDP) -> "SymbolSensor | RowSensor":
     if "categorical" not in model.blocks:
-        return RowSensor(model)
+        plain = "gaussian" not in model.blocks or model.blocks["gaussian"].is_plain
+        return RowSensor(model) if plain else FaultySensor(model)
     return SymbolSensor(model) if isinstance(model.observation_space, spaces.Discrete) else CombinationSensor(model)
 
 
@@ -160,6 +162,35 @@ class RowSensor:
 
     def observed(self, readings: NDArray[Any]) -> Any:
         return _inside(self._space, readings if self._is_vector else self._codec.values_of(readings), len(readings))
+
+
+class FaultySensor(RowSensor):
+    """For a `Gaussian` with scales or faults. It remembers the noise of one env, or of the largest batch of them."""
+
+    def __init__(self, model: POMDP) -> None:
+        super().__init__(model)
+        self._block = model.blocks["gaussian"]
+        self._source = NumberSource(self._block)
+
+    def draws(self, dice: Dice, n: int) -> FloatArray:
+        return dice.normal(n * (len(self._table.sizes) + self._source.n_draws)).reshape(n, -1)
+
+    def observe(self, state: int, cause: int, z: FloatArray) -> Any:
+        return next(
+            iterate(self._batch_space, self.observed(self._read(np.array([state]), np.array([cause]), z[None])))
+        )
+
+    def read_all(self, states: IntArray, causes: IntArray, dice: Dice) -> FloatArray:
+        return self._read(states, causes, self.draws(dice, len(states)))
+
+    def _read(self, states: IntArray, causes: IntArray, z: FloatArray) -> FloatArray:
+        source, n_numbers, width = self._source, self._codec.n_numbers, self._codec.width
+        if len(states) != source.n_streams:
+            source = NumberSource(self._block, len(states))
+            self._source = max(source, self._source, key=lambda each: each.n_streams)
+        _rows(self._table, states, z[:, :width].copy(), rows := empty((len(states), width)))
+        rows[:, :n_numbers] = source.read(states, causes < 0, np.delete(z, slice(n_numbers, width), axis=1))
+        return rows
 
 
 def _inside(space: Space[Any], batch: Any, n: int) -> Any:

@@ -12,15 +12,15 @@ import numpy as np
 from tnt_gym._compiled.kernels import COMPACT, FAST, kernel
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import int64
-from tnt_gym.inference.step import doubt_after, filter_step, leap_targets, prune
+from tnt_gym.inference.step import doubt_after, filter_step, leap_targets, prune, remember_residual
 from tnt_gym.learners.growing.counts import relabel
 from tnt_gym.learners.growing.ids import drop_unvisited
 from tnt_gym.learners.growing.moves.birth import offer_birth
 from tnt_gym.learners.growing.objective import held_out_nll
 from tnt_gym.learners.growing.replay import label_after, label_before, oldest, pinned, row_at, step_at
-from tnt_gym.learners.growing.sampler import Sampler, uniform
+from tnt_gym.learners.growing.sampler import Sampler, clean_point, pair_odds, screen_step, uniform
 from tnt_gym.learners.growing.settings import SETTINGS
-from tnt_gym.model.emissions.tables import complete_point, to_point
+from tnt_gym.model.emissions.tables import to_point
 from tnt_gym.model.steps import UNLINKED
 from tnt_gym.model.transitions import expect, outcome_of
 
@@ -42,12 +42,27 @@ def label(sampler: Sampler, limit: float) -> int:
     return n_replayed
 
 
+@inline
+def read_step(sampler: Sampler, time: int, action: int) -> None:
+    """Fill `scratch.point` from a step of the buffer, and note how precise the sensor then was."""
+    to_point(sampler.net.emissions, row_at(sampler.replay, time), action, sampler.scratch.point)
+    span = time // SETTINGS.noise_span - sampler.first_span
+    sampler.precision = sampler.precisions[span] if 0 <= span < len(sampler.precisions) else 1.0
+    if sampler.irregular:
+        sampler.source = label_before(sampler.replay, time)
+
+
 @subroutine
 def read_visit(sampler: Sampler, time: int) -> None:
-    """Fill `scratch.point` from a labelled step, with what its node would expect in place of what it lacks."""
-    to_point(sampler.net.emissions, row_at(sampler.replay, time), UNLINKED, sampler.scratch.point)
-    if sampler.scratch.point.irregular:
-        complete_point(sampler.net.emissions, step_at(sampler.replay, time).slot, sampler.scratch.point)
+    """Fill `scratch.point` with what a labelled step would have shown at the model's own noise, and with no faults."""
+    table, point, slot = sampler.net.emissions.gaussian, sampler.scratch.point, step_at(sampler.replay, time).slot
+    read_step(sampler, time, UNLINKED)
+    if sampler.irregular:
+        clean_point(sampler, time)
+    if sampler.precision != table.scales[slot]:
+        factor = math.sqrt(sampler.precision / table.scales[slot])
+        for axis in range(table.n_axes):
+            point.coordinates[axis] += (factor - 1.0) * (point.coordinates[axis] - table.centres[slot, axis])
 
 
 def relabel_since(sampler: Sampler, time: int) -> None:
@@ -99,21 +114,29 @@ def filter_stretch(sampler: Sampler, length: int, before: int, grow: bool) -> fl
     gibbs, table, evidence, nll, doubt = scratch.gibbs, net.emissions.gaussian, 1.0, 0.0, 0.0
     trellis.beliefs[0, 0].slot, trellis.beliefs[0, 0].weight, trellis.sizes[0] = before, 1.0, before >= 0
     before, counted = label_before(replay, trellis.times[1]) if length else -1, net.emissions.frequencies.in_use
+    scratch.order = 0
+    if net.emissions.faults.n_lags and length and before >= 0 and trellis.sizes[0]:
+        read_step(sampler, trellis.times[1] - step_at(replay, trellis.times[1]).back, UNLINKED)
+        remember_residual(net, scratch, trellis.beliefs[0, :1], sampler.precision)
     for n in range(1, length + 1):
         step = step_at(replay, trellis.times[n])
         action, slot = int64(step.action), int64(step.slot)
-        to_point(net.emissions, row_at(replay, trellis.times[n]), action, scratch.point)
+        read_step(sampler, trellis.times[n], action)
+        if sampler.irregular and before < 0 and trellis.sizes[n - 1] and action >= 0:
+            sampler.source = trellis.beliefs[n - 1, 0].slot
         leave_out(sampler, before, step)
         gibbs.replacing = slot >= 0 and (counted or net.nodes[slot].visits <= SETTINGS.held_out_visits)
         gibbs.nll = held_out_nll(sampler, slot, True) if gibbs.replacing else 0.0
         tempered = grow and action >= 0 and search.separating > 0 and uniform(search) < SETTINGS.tempered_share
         gibbs.tempering, scratch.effort = search.tempering if tempered else 0.0, 0.0
-        filter_step(net, scratch, trellis.beliefs[n - 1, : trellis.sizes[n - 1]], action, 1.0, doubt)
+        filter_step(net, scratch, trellis.beliefs[n - 1, : trellis.sizes[n - 1]], action, sampler.precision, doubt)
         if scratch.searched and grow and not tempered:
             offer_birth(sampler, action)
         trellis.sizes[n], trellis.boosts[n] = prune(net, scratch, trellis.beliefs[n]), scratch.boost
         if len(sampler.policy):
             _weigh_action(sampler, trellis.beliefs[n, : trellis.sizes[n]], trellis.times[n])
+        if net.emissions.faults.n_lags:
+            remember_residual(net, scratch, trellis.beliefs[n, : trellis.sizes[n]], sampler.precision)
         doubt = doubt_after(net, scratch, doubt) if action >= 0 else 0.0
         evidence, nll, before = evidence * scratch.total, nll + scratch.lowest, slot
         weighing = (scratch.n_candidates * (table.n_axes + 6) + table.n_axes * table.n_numbers) / 16
@@ -139,7 +162,10 @@ def _draw_stretch(sampler: Sampler, length: int) -> None:
                         sampler.net.transitions, belief[k].slot, int64(following.action), outcome, chosen, held
                     )
                     leap = unseen * each + (trellis.boosts[n + 1] if n < length else 0.0)
-                    belief[k].weight *= max(known - (held * one_count if after == following.slot else 0.0), 0.0) + leap
+                    known = max(known - (held * one_count if after == following.slot else 0.0), 0.0)
+                    if sampler.net.emissions.faults.n_lags and known > 0.0:
+                        known *= pair_odds(sampler, time, belief[k].slot, after)
+                    belief[k].weight *= known + leap
                     total += belief[k].weight
                 chosen[after] = 0.0
             left = uniform(sampler.search) * total
@@ -171,6 +197,8 @@ def _relabel_stretch(sampler: Sampler, time: int, most: int) -> None:
     for n in range(1, length + 1):
         step = step_at(replay, trellis.times[n])
         step.sweep = replay.sweep
+        if sampler.irregular:
+            screen_step(sampler, trellis.times[n], trellis.beliefs[n, 0].slot)
         if trellis.beliefs[n, 0].slot != step.slot:
             relabel(sampler, trellis.times[n], trellis.beliefs[n, 0].slot)
             sampler.search.effort += 6

@@ -9,7 +9,7 @@ from tnt_gym.learners.growing.counts import refresh_emission
 from tnt_gym.learners.growing.objective import accepts
 from tnt_gym.learners.growing.sampler import Ids, Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
-from tnt_gym.model.emissions.gaussian import place
+from tnt_gym.model.emissions.gaussian import place, scale_nll
 from tnt_gym.model.emissions.symbols import IMPOSSIBLE, set_symbol
 from tnt_gym.model.emissions.tables import typical_point
 
@@ -30,6 +30,7 @@ def add_node(sampler: Sampler, parent: int) -> int:
     status.born = status.sheltered = status.examined = sampler.search.review
     for feature in range(sampler.sums.shape[1]):
         sampler.sums[slot, feature] = 0.0
+    net.emissions.gaussian.scales[slot] = net.emissions.gaussian.scales[parent]
     net.emissions.offsets[slot] = place(net.emissions.gaussian, slot, point.coordinates, 1.0)
     for factor in range(len(point.symbols)):
         set_symbol(net.emissions.symbols, slot, factor, point.symbols[factor])
@@ -90,11 +91,13 @@ def assign_ids(sampler: Sampler, least_visits: float) -> None:
         for n in range(n_near):
             other = scratch.near[n]
             nll = scratch.nlls[other] - 0.5 * (net.nodes[other].id == parent)  # of look-alikes, the one that it left
+            nll -= scale_nll(net.emissions.gaussian, other)
             if nll < lowest and sampler.status[other].established:
                 lowest, node.id = nll, net.nodes[other].id
         proven = status.sheltered < search.review and node.visits >= 2 * SETTINGS.trial_visits
         gain = SETTINGS.trial_visits * (lowest - math.log(2.0))  # less what it takes to say which of the two it is
         apart = node.visits >= SETTINGS.trial_visits and accepts(gain, 1)
+        apart &= not len(net.emissions.faults.outliers)  # a few of them may lie together by chance
         if lowest >= search.novel_nll or proven or apart:
             establish(sampler, slot)
 

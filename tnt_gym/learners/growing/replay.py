@@ -26,6 +26,7 @@ STEP = np.dtype(
         ("informed", "?"),  # the action tells where it was taken, beyond what the observations do
         ("repeats", "u1"),  # the equal observations right before it; all steps of a long run have `long_run` or more
         ("sweep", "u1"),  # the sweep that last labelled it, modulo 256
+        ("ignored", "u2"),  # bit n modulo 16 is set if number n is an outlier or a code, and is not counted
     ],
     align=True,
 )
@@ -181,7 +182,7 @@ def record(replay: Replay, row: FloatArray, action: int, previous: int, reward: 
         action = UNLINKED
     step, own = step_at(replay, time), row_at(replay, time)
     step.action, step.slot, step.back, step.ahead, step.sweep = action, -1, 0, 0, replay.sweep
-    step.reward, step.ended, step.informed = 0.0, False, False
+    step.reward, step.ended, step.informed, step.ignored = 0.0, False, False, 0
     if action >= 0:
         step.back, step.reward, step.ended = time - previous, reward, ended
         step_at(replay, previous).ahead = step.back

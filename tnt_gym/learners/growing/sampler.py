@@ -11,12 +11,14 @@ from tnt_gym._compiled.subroutines import inline
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray, extended
 from tnt_gym.inference.index import BUCKETS
 from tnt_gym.inference.network import SHARE, Grid, Network, Scratch, scratch_for
+from tnt_gym.inference.step import fault_table
 from tnt_gym.learners.base import MAX_NODES
 from tnt_gym.learners.growing.replay import Replay, empty_replay
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model import transitions
 from tnt_gym.model.emissions import gaussian, symbols, tables
 from tnt_gym.model.emissions.categorical import CategoricalTable
+from tnt_gym.model.emissions.faults import Faults
 from tnt_gym.model.emissions.frequencies import FrequencyTable
 
 STATUS = np.dtype(
@@ -92,13 +94,26 @@ class Sampler(Struct):
     sums: FloatArray = array(np.float64, 2)
     """(slots, numbers): the sum of the numbers seen at each node, in the user's units."""
     irregular: bool
-    """Whether any step has lacked a value. From then on, `sums` are a node's visits times the mean of what was seen."""
+    """Whether any step has lacked a value or held an outlier. From then on, `sums` are visits times means."""
     unseen: FloatArray = array(np.float64, 2)
     """(slots, numbers): the visits that added nothing to that mean."""
     policy: FloatArray = array(np.float64, 2)
     """(slots, actions + 1): how much likelier than at random an informed action, or none, is. New slots have no row."""
     exogenous: BoolArray = array(np.bool_)
     """Per number: whether it runs its own course, and so belongs to the background."""
+    flickers: bool
+    """Whether rounded numbers have noise that carries them across a step."""
+    precision: float
+    """That of the step in `scratch.point`, beside the model's."""
+    source: int
+    """Where steps are irregular: the node that this step probably came from, or -1."""
+    noise_since: int
+    """The time at which the sensor last became much noisier. Estimates of the noise go no further back."""
+    first_span: int
+    precisions: FloatArray = array(np.float64)
+    """The same for each span of the buffer from `first_span` on. It is empty unless the noise has changed."""
+    last_test: FloatArray = array(np.float64)
+    """The time at which the noise was last tested for faults, and its log-normaliser then."""
 
     @property
     def established(self) -> IntArray:
@@ -122,6 +137,13 @@ class Sampler(Struct):
         tables.IRREGULAR.link()
         _MEANS.link()
         self.irregular = True
+
+    def set_faults(self, faults: Faults) -> None:
+        """The whitening and the nodes' scales must be set first."""
+        numbers, live = self.net.emissions.gaussian, self.net.nodes["live"]
+        self.net.emissions.faults = fault_table(faults, numbers, numbers.scales[live].min(initial=1.0))
+        if self.net.emissions.faults.in_use:
+            self.become_irregular()
 
     def make_room(self, new_nodes: int, new_steps: int) -> None:
         """Lengthen the arrays if they cannot take this many more nodes and relabelled steps."""
@@ -149,12 +171,26 @@ class Sampler(Struct):
 _MEANS = Deferred("tnt_gym.learners.growing.noise.means")
 count_numbers = _MEANS.declare("count_numbers", void, Sampler, int64, int64, float64)
 pool_numbers = _MEANS.declare("pool_numbers", void, Sampler, int64, int64)
+screen_step = _MEANS.declare("screen_step", void, Sampler, int64, int64)
+clean_point = _MEANS.declare("clean_point", void, Sampler, int64)
+novelty_nll = _MEANS.declare("novelty_nll", float64, Sampler)
+pair_odds = _MEANS.declare("pair_odds", float64, Sampler, int64, int64, int64)
+
+
+def with_scales(sampler: Sampler, squares: FloatArray, first: IntArray, second: IntArray) -> FloatArray:
+    """Turn the squared distances between two sets of nodes into Bhattacharyya's, times 8, which allow for scales."""
+    table = sampler.net.emissions.gaussian
+    if (table.scales == 1.0).all():
+        return squares
+    a, b = table.scales[first, None], table.scales[second]
+    return squares * 2.0 / (a + b) + 2.0 * table.n_axes * np.log((a + b) ** 2 / (4.0 * a * b))
 
 
 def new_sampler(n_actions: int, n_numbers: int, symbol_sizes: IntArray, seed: int) -> Sampler:
     """Return the state of a learner that has seen nothing."""
     emissions = tables.Emissions(
         gaussian=gaussian.empty_table(n_numbers, min(n_numbers, SETTINGS.max_axes)),
+        faults=Faults().table(np.zeros((0, n_numbers))),
         symbols=symbols.empty_table(symbol_sizes),
         categorical=CategoricalTable(),
         frequencies=FrequencyTable(),
@@ -178,6 +214,8 @@ def new_sampler(n_actions: int, n_numbers: int, symbol_sizes: IntArray, seed: in
             boosts=np.zeros(length),
             beliefs=np.zeros((length, SETTINGS.beam), SHARE),
         ),
+        precision=1.0,
+        last_test=np.zeros(2),
         sums=np.zeros((0, n_numbers)),
         unseen=np.zeros((0, n_numbers)),
         exogenous=np.zeros(n_numbers, bool),

@@ -14,6 +14,7 @@ from tnt_gym.inference.index import rebuild_grid
 from tnt_gym.learners.base import MAX_NODES
 from tnt_gym.learners.growing.counts import refresh_emissions
 from tnt_gym.learners.growing.noise.estimates import fit_background, novel_nll, spacing
+from tnt_gym.learners.growing.noise.saving import fault_arrays, load_faults
 from tnt_gym.learners.growing.prediction.quantising import sampler_like
 from tnt_gym.learners.growing.proposals.reading import n_symbols
 from tnt_gym.learners.growing.proposals.saving import load_proposals, proposals_to_arrays
@@ -56,6 +57,7 @@ def to_arrays(trainer: Trainer) -> dict[str, Any]:
             "fitted": np.array(sorted(trainer.fitted), np.uint64),
             "observations": np.where(missing, 0.0, rows),
             **({"missing": missing} if missing.any() else {}),
+            **({"ignored": steps["ignored"]} if steps["ignored"].any() else {}),
             **{name: steps[field] for name, field in _STEP.items()},
         },
         "search": {
@@ -104,6 +106,7 @@ def _model_arrays(sampler: Sampler) -> dict[str, Any]:
         arrays["gaussian/continuous"] = sampler.is_continuous
         if sampler.exogenous.any():
             arrays["gaussian/exogenous"] = sampler.exogenous
+        arrays |= fault_arrays(sampler)
     if sampler.irregular:
         arrays["nodes/unseen"] = np.where(nodes["live"][:, None], sampler.unseen[: net.n_slots], 0.0)
     if len(tables.symbols.sizes):
@@ -216,6 +219,7 @@ def _load_emissions(sampler: Sampler, arrays: dict[str, Any]) -> None:
         gaussian.set_whitening(numbers, origin, axes, mean, others)
         if not saved and len(others) and sampler.replay.labelled:
             fit_background(sampler)
+        load_faults(sampler, part_of(arrays, "faults"))
 
 
 def _load_replay(sampler: Sampler, arrays: dict[str, Any]) -> None:
@@ -250,6 +254,8 @@ def _load_replay(sampler: Sampler, arrays: dict[str, Any]) -> None:
     rows = take(arrays, "observations", np.float64, shape, -MAX_NUMBER, MAX_NUMBER)
     seen, sizes = rows[:, sampler.sums.shape[1] :], net.emissions.symbols.sizes
     _require((seen >= 0) & (seen < sizes) & (seen % 1 == 0), "a symbol is outside its space")
+    if "ignored" in arrays:
+        steps["ignored"] = take(arrays, "ignored", np.uint16, times.shape)
     if "missing" in arrays:
         missing = take(arrays, "missing", np.bool_, shape)
         _require(sampler.irregular or not missing[steps["slot"] >= 0].any(), "missing values were not counted")

@@ -112,6 +112,10 @@ class Schedule:
         latest = min(max(SETTINGS.review_gap, len(replay.steps) // 32), max(progress.reviewed_at, SETTINGS.block))
         return (wanted and progress.replayed >= replay.n_held) or gap >= latest
 
+    def doubled(self) -> bool:
+        """Tell whether the number of steps has passed a power of two since the last review."""
+        return self.sampler.replay.now.bit_length() > self.progress.reviewed_at.bit_length()
+
     def noise_due(self) -> bool:
         """Tell whether a review estimates the noise. That takes the square of the width, so wide rows wait longer."""
         review, now, wide = self.sampler.search.review, self.sampler.replay.now, self.sampler.sums.shape[1] // 16

@@ -31,6 +31,8 @@ class Settings:
     """While nodes hide states, residuals overstate the noise: it may be taken as this share of them."""
     noise_steps: int = 4096
     """The latest steps from which the noise is estimated; half as many where rows are wide."""
+    noise_span: int = 1024
+    """Older steps have a level of noise for each span of so many, in case the sensor has changed."""
     background_ridge: float = 1e-6
     """Added to each variance, in units of a typical change, so that collinear numbers have a density."""
     constant_variance: float = 1e-3

@@ -10,7 +10,8 @@ from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.dynamics import Outcomes
-from tnt_gym.model.emissions import Block, Gaussian, frequencies, gaussian, symbols
+from tnt_gym.model.emissions import Block, Faults, Gaussian, frequencies, gaussian, symbols
+from tnt_gym.model.emissions.faults import faults_of
 from tnt_gym.model.transitions import mixture, outcome_classes
 
 
@@ -122,7 +123,8 @@ class Estimate:
         if sampler.quantises_state:
             blocks["gaussian"] = self._observed_numbers()
         elif tables.gaussian.n_numbers:
-            blocks["gaussian"] = gaussian.block_of(tables.gaussian, self._means(self._slots))
+            means = self._means(self._slots)
+            blocks["gaussian"] = gaussian.block_of(tables.gaussian, self._slots, means, faults_of(tables.faults))
         if tables.frequencies.in_use:
             blocks["categorical"] = frequencies.block_of(tables.frequencies, self._slots)
         elif len(tables.symbols.sizes):
@@ -133,7 +135,7 @@ class Estimate:
         """Return the distribution of the predictive state at each node, if that is what the nodes quantise."""
         if not self._sampler.quantises_state:
             return None
-        block = gaussian.block_of(self._sampler.net.emissions.gaussian, self._means(self._slots))
+        block = gaussian.block_of(self._sampler.net.emissions.gaussian, self._slots, self._means(self._slots), Faults())
         n = self._sampler.replay.n_predicted
         return Gaussian(block.means[:, n:], block.covariance[n:, n:])
 

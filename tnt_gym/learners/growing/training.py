@@ -17,10 +17,13 @@ from tnt_gym.learners.growing.ids import assign_ids, drop_unvisited
 from tnt_gym.learners.growing.moves.forget import forget_outdated
 from tnt_gym.learners.growing.moves.merge import follow_merges, merge_duplicates, shrink
 from tnt_gym.learners.growing.moves.rest import offer_rests
+from tnt_gym.learners.growing.moves.restart import restart
 from tnt_gym.learners.growing.moves.split import split_nodes
 from tnt_gym.learners.growing.moves.variants import merge_variants
 from tnt_gym.learners.growing.noise.estimates import Variants, fit_symbol_errors, fit_whitening, novel_nll, spacing
 from tnt_gym.learners.growing.noise.exogenous import find_exogenous
+from tnt_gym.learners.growing.noise.faults import fit_faults
+from tnt_gym.learners.growing.noise.louder import widen_if_louder
 from tnt_gym.learners.growing.policy import fit_policy, flag_informed
 from tnt_gym.learners.growing.prediction.contest import is_sparse
 from tnt_gym.learners.growing.prediction.quantising import requantised
@@ -87,6 +90,8 @@ class Trainer:
             while self.proposals.round:
                 self._change(self._work_on_proposal, SETTINGS.proposal_effort * SETTINGS.block)
         self._settle(self._schedule.settling_effort(len(steps.rows)))
+        if 4 * len(steps.rows) > self.sampler.replay.now:
+            self._change(self._restart)
         if self.sampler.replay.now > 1.1 * self.prediction.considered_at or is_sparse(self.sampler):
             self._change(self._predict, True)
 
@@ -140,7 +145,11 @@ class Trainer:
             self._fit_noise()
         offer_rests(sampler)
         eager = eager and not schedule.mature()
+        n_live = sampler.net.n_live
         self._label((schedule.effort_per_step() + eager * SETTINGS.eager_effort) * n_new)
+        if sampler.net.n_live > n_live + n_new // 16 and widen_if_louder(sampler):
+            refresh_emissions(sampler)
+            rebuild_grid(sampler.net)
         if self.proposals.round:
             self._work_on_proposal(SETTINGS.proposal_effort * n_new)
         length = len(replay.steps)
@@ -216,6 +225,8 @@ class Trainer:
             relabel_since(sampler, progress.reviewed_at)
         if self._schedule.variants_due():
             self._merge_variants()
+        if self._schedule.doubled():
+            self._restart()
         visits = self._merge()
         rebuild_grid(net)
         sampler.make_room(0, 2 * SETTINGS.block)
@@ -249,6 +260,15 @@ class Trainer:
             self._fit_noise()
             self._label(0.0)
         if (found != before).any():
+            self._fit_noise()
+
+    def _restart(self) -> None:
+        sampler = self.sampler
+        crowded = self.progress.spacing < SETTINGS.apart and sampler.replay.labelled >= SETTINGS.first_grouping
+        if crowded and not (sampler.is_continuous or len(self.proposals.vouched)) and restart(sampler):
+            drop_unvisited(sampler)
+            assign_ids(sampler, 0.0)
+            self.proposals.round, sampler.search.separating = None, 0
             self._fit_noise()
 
     def _merge_variants(self) -> None:
@@ -285,6 +305,7 @@ class Trainer:
         sampler, net, wrong_symbols = self.sampler, self.sampler.net, 0.0
         if net.emissions.gaussian.n_numbers:
             fit_whitening(sampler, self.progress.price > 1.0 or net.n_live > 16 + sampler.replay.n_held / 8)
+            fit_faults(sampler)
         if len(net.emissions.symbols.sizes) and not net.emissions.frequencies.in_use:
             least = SETTINGS.errors_while_searching * self._schedule.tangled()
             wrong_symbols = fit_symbol_errors(sampler, least, self.progress.variants)

@@ -5,10 +5,11 @@ block's own subroutines read. `tables` joins the tables of the three.
 """
 
 from tnt_gym.model.emissions.categorical import Categorical
+from tnt_gym.model.emissions.faults import Faults
 from tnt_gym.model.emissions.gaussian import Gaussian
 from tnt_gym.model.emissions.symbols import NoisySymbols
 
-__all__ = ["BLOCKS", "Block", "Categorical", "Gaussian", "NoisySymbols"]
+__all__ = ["BLOCKS", "Block", "Categorical", "Faults", "Gaussian", "NoisySymbols"]
 
 Block = Gaussian | NoisySymbols | Categorical
 BLOCKS: dict[str, type[Block]] = {"gaussian": Gaussian, "symbols": NoisySymbols, "categorical": Categorical}

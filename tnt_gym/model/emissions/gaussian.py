@@ -1,11 +1,11 @@
-"""Numbers: a Gaussian around each state's mean, with one covariance for all states.
+"""Numbers: a Gaussian around each state's mean, with one covariance that each state may scale.
 
 The table works in whitened coordinates, where that noise is standard. States differ along the first `n_axes` of them.
 The others, the *background*, are the same for every state, so they matter to the likelihood but not to the belief.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from tnt_gym._compiled.structs import Struct, array, struct
 from tnt_gym._compiled.subroutines import inline
 from tnt_gym.arrays import FloatArray, IntArray, extended
 from tnt_gym.encoding.observations import ObservationCodec
+from tnt_gym.model.emissions.faults import Faults, no_finer_than, rounding_share
 from tnt_gym.model.probabilities import frozen
 
 LEADING_AXES = 8
@@ -26,7 +27,7 @@ _SAME = 1e-5  # means that differ by fewer standard deviations along an axis agr
 
 @dataclass(frozen=True, eq=False)
 class Gaussian:
-    """The numbers of an observation in state s are N(`means[s]`, `covariance`)."""
+    """The numbers of an observation in state s are N(`means[s]`, `scales[s]` · `covariance`), but for any `faults`."""
 
     means: FloatArray
     """(states, numbers)"""
@@ -34,12 +35,29 @@ class Gaussian:
     """(numbers, numbers)"""
     adapts: bool = False
     """Whether the filter scales the noise, within an episode, once the residuals clearly differ from it."""
+    scales: FloatArray | None = None
+    """(states,), or None if all are 1."""
+    faults: Faults = field(default_factory=Faults)
+    background: FloatArray | None = None
+    """Rows of weights for sums of the numbers that are alike in all states, and that scales and faults leave alone."""
 
     def __post_init__(self) -> None:
         means = frozen("means", self.means, np.float64, (None, None))
         covariance = frozen("covariance", self.covariance, np.float64, (means.shape[1],) * 2)
         vars(self).update(means=means, covariance=covariance, adapts=bool(self.adapts))
         self.factors()
+        if self.scales is not None:
+            vars(self)["scales"] = frozen("scales", self.scales, np.float64, (len(means),), 1e-12, 1e12)
+        if self.background is not None:
+            vars(self)["background"] = frozen("background", self.background, np.float64, (None, means.shape[1]))
+        if not isinstance(self.faults, Faults):
+            raise ValueError(f"faults must be a Faults, not a {type(self.faults).__name__}")
+        self.faults.check(means.shape[1], means.shape[1] - (0 if self.background is None else len(self.background)))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the noise is the same Gaussian at every step, drawn afresh."""
+        return self.scales is None and self.faults.arrays().keys() <= {"rounding"}
 
     def check(self, n_states: int, n_actions: int, codec: ObservationCodec) -> None:
         """Raise `ValueError` unless the block fits a model."""
@@ -47,7 +65,12 @@ class Gaussian:
             raise ValueError(f"means must have shape {(n_states, codec.n_numbers)}, not {self.means.shape}")
 
     def sample(self, states: IntArray, actions: IntArray, rng: np.random.Generator) -> FloatArray:
-        """Draw the numbers of a row for each state."""
+        """Draw the numbers of a row for each state of a walk, which starts afresh where the action is negative."""
+        if not self.is_plain:
+            from tnt_gym.model.emissions.sampling import NumberSource
+
+            source = NumberSource(self)
+            return source.read(states, actions < 0, rng.standard_normal((len(states), source.n_draws)))
         return self.means[states] + rng.standard_normal((len(states), len(self.covariance))) @ self.factors()[1].T
 
     def squared_distances(self, numbers: FloatArray) -> FloatArray:
@@ -56,28 +79,40 @@ class Gaussian:
 
     def arrays(self) -> dict[str, Any]:
         """Return the block as named arrays, for `from_arrays`."""
-        return {name: np.asarray(value) for name, value in vars(self).items()}
+        own = {name: np.asarray(value) for name, value in vars(self).items() if name != "faults" and value is not None}
+        return own | {f"faults/{name}": values for name, values in self.faults.arrays().items()}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Any]) -> Self:
-        return cls(**arrays)
+        faults = {name.removeprefix("faults/"): each for name, each in arrays.items() if name.startswith("faults/")}
+        return cls(**{name: each for name, each in arrays.items() if "/" not in name}, faults=Faults(**faults))
 
     def table(self) -> "GaussianTable":
         """Return the layout for compiled code, with the axes along which the means differ most first."""
         # A central state is the origin. The median itself may lie outside the span of the means, and add an axis.
         origin = self.means[self.squared_distances(np.median(self.means, axis=0)).argmin()]
-        whitening = self.factors()[0]
+        whitening, others = (self.factors()[0], np.zeros((0, len(origin)))) if self.is_plain else self.split_whitening()
         centres = np.clip((self.means - origin) @ whitening.T, -FARTHEST, FARTHEST)
         spreads, turn = np.linalg.svd(np.linalg.qr(centres, mode="r"))[1:]
         n_axes = int(np.count_nonzero(spreads > _SAME * math.sqrt(len(centres))))
+        n_axes = n_axes if self.is_plain else len(whitening)
         if len(origin) > LEADING_AXES or n_axes < len(origin):
             whitening, centres = turn @ whitening, centres @ turn.T
         table = empty_table(len(origin), n_axes)
         make_room(table, len(centres))
-        set_whitening(table, origin, whitening[:n_axes], origin, whitening[n_axes:])
-        table.centres[:], table.sharpness[:], table.adapts = centres[:, :n_axes], 0.5, self.adapts
+        set_whitening(table, origin, whitening[:n_axes], origin, np.vstack((whitening[n_axes:], others)))
+        table.scales[:] = 1.0 if self.scales is None else self.scales
+        table.centres[:], table.sharpness[:], table.adapts = centres[:, :n_axes], 0.5 / table.scales, self.adapts
         table.leading[:, : len(centres)] = table.centres.T[:LEADING_AXES]
         return table
+
+    def split_whitening(self) -> tuple[FloatArray, FloatArray]:
+        """Return rows that whiten the noise: those outside the `background`, and those within it."""
+        whitening, colouring = self.factors()
+        if self.background is None or not len(self.background):
+            return whitening, whitening[:0]
+        whitening = np.linalg.qr((self.background @ colouring).T, mode="complete")[0].T @ whitening
+        return whitening[len(self.background) :], whitening[: len(self.background)]
 
     def factors(self) -> tuple[FloatArray, FloatArray]:
         """Return the matrix that whitens the noise, and its inverse. Units of very different sizes do no harm."""
@@ -109,6 +144,8 @@ class GaussianTable(Struct):
     """(leading axes, at least slots): the same, laid out for a search of all."""
     sharpness: FloatArray = array(np.float32)
     """Per slot: half the precision."""
+    scales: FloatArray = array(np.float32)
+    """Per slot: the factor on the variance of its noise, along the axes."""
 
 
 def empty_table(n_numbers: int, most_axes: int) -> GaussianTable:
@@ -132,6 +169,7 @@ def _aligned_zeros(n_rows: int, width: int) -> FloatArray:
 def make_room(table: GaussianTable, n_slots: int) -> None:
     """Lengthen the table to this many slots."""
     table.centres, table.sharpness = extended(table.centres, n_slots), extended(table.sharpness, n_slots)
+    table.scales = extended(table.scales, n_slots, fill=1.0)
     table.leading = extended(table.leading, n_slots | 16, axis=1)  # keeps the rows off one cache set
 
 
@@ -160,12 +198,15 @@ def whitened(table: GaussianTable, numbers: FloatArray) -> FloatArray:
     return np.clip(np.einsum("af,nf->na", axes, numbers - origin), -FARTHEST, FARTHEST)
 
 
-def block_of(table: GaussianTable, means: FloatArray) -> Gaussian:
-    """Return the table's noise, unsharpened, around these means less any differences in the background."""
+def block_of(table: GaussianTable, slots: IntArray, means: FloatArray, faults: Faults) -> Gaussian:
+    """Return the noise of some slots, unsharpened, around these means less any differences in the background."""
     _, axes, mean, others = axes_of(table)
-    colouring = np.linalg.inv(np.vstack((axes / math.sqrt(table.typical_residual), others)))
+    axes = no_finer_than(axes / math.sqrt(table.typical_residual), faults.rounding)
+    colouring = np.linalg.inv(np.vstack((axes, others)))
     means = means - (means - mean) @ others.T @ colouring[:, len(axes) :].T
-    return Gaussian(means, colouring @ colouring.T, table.adapts)
+    scales = np.maximum(table.scales[slots], rounding_share(axes, faults.rounding))
+    block = Gaussian(means, colouring @ colouring.T, table.adapts, scales if np.ptp(scales) else None, faults, others)
+    return replace(block, background=None) if block.is_plain or not len(others) else block
 
 
 @inline(fastmath=FAST)
@@ -239,8 +280,15 @@ def place(table: GaussianTable, slot: int, coordinates: FloatArray, n_samples: f
         table.centres[slot, axis] = coordinates[axis]
     for axis in range(min(table.n_axes, LEADING_AXES)):
         table.leading[axis, slot] = coordinates[axis]
-    table.sharpness[slot] = 0.5 * n_samples / (n_samples + 1.0)
-    return 0.5 * table.n_axes * math.log1p(1.0 / n_samples)
+    variance = table.scales[slot] * (1.0 + 1.0 / n_samples)
+    table.sharpness[slot] = 0.5 / variance
+    return 0.5 * table.n_axes * math.log(variance)
+
+
+@inline
+def scale_nll(table: GaussianTable, slot: int) -> float:
+    """Return what a state's scale adds to the negative log-likelihood of a typical observation of its own."""
+    return 0.0 if table.scales[slot] == 1.0 else 0.5 * table.n_axes * math.log(table.scales[slot])
 
 
 @inline

@@ -15,6 +15,7 @@ from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import FloatArray, extended
 from tnt_gym.model.emissions import categorical, frequencies, gaussian, symbols
 from tnt_gym.model.emissions.categorical import CategoricalTable
+from tnt_gym.model.emissions.faults import FaultTable
 from tnt_gym.model.emissions.frequencies import FrequencyTable
 from tnt_gym.model.emissions.gaussian import GaussianTable
 from tnt_gym.model.emissions.symbols import IMPOSSIBLE, SymbolTable
@@ -23,6 +24,7 @@ from tnt_gym.model.emissions.symbols import IMPOSSIBLE, SymbolTable
 @struct
 class Emissions(Struct):
     gaussian: GaussianTable
+    faults: FaultTable
     symbols: SymbolTable
     categorical: CategoricalTable
     frequencies: FrequencyTable
@@ -42,6 +44,8 @@ class Point(Struct):
     symbols: FloatArray = array(np.float32)
     irregular: bool
     """Whether it is for the module of that name, which alone sets the fields below."""
+    partial: bool
+    """Whether it lacks any value."""
     lacks_symbols: bool
     n_unseen: int
     """Its missing numbers."""
@@ -49,15 +53,25 @@ class Point(Struct):
     """The axes along which it was seen."""
     shared: float
     """Its `shared_nll`, at the model's own noise."""
+    innovation: float
+    """The share of the noise's variance that is left once its past has led one to expect `shift`."""
     squares: float
-    """Its squared residual at the state that was last judged."""
+    outlying: float
+    suspect: int
+    """At the state last judged: its squared residual, its chance of an outlier, and in which number (-1 for all)."""
+    shift: FloatArray = array(np.float64)
+    expected: FloatArray = array(np.float64)
+    numbers: FloatArray = array(np.float64)
+    """Its numbers, with NaN for codes."""
+    wild: FloatArray = array(np.float64, 2)
+    """For each kind of outlier: its chance times its density's constant, and the stretch of a number's direction."""
     unseen: FloatArray = array(np.float64, 2)
     """The whitened directions of the missing numbers, as orthonormal rows."""
     gap: FloatArray = array(np.float64)
 
 
 IRREGULAR = Deferred("tnt_gym.model.emissions.irregular")
-"""Link it before any kernel meets a missing value."""
+"""Link it before any kernel meets a missing value, or faults that are in use."""
 _read_irregular = IRREGULAR.declare("read_irregular", void, Emissions, float64[::1], Point)
 irregular_nll = IRREGULAR.declare("irregular_nll", float64, Emissions, int64, Point, float64, float64)
 complete_point = IRREGULAR.declare("complete_point", void, Emissions, int64, Point)
@@ -72,6 +86,10 @@ def point_for(emissions: Emissions) -> Point:
         symbols=np.zeros(max(n_factors, len(emissions.categorical.sizes)), np.float32),
         unseen=np.zeros((width + 1, width)),
         gap=np.zeros(n_axes),
+        shift=np.zeros(n_axes),
+        expected=np.zeros(n_axes),
+        numbers=np.zeros(width),
+        wild=np.zeros((width + 2, 2)),
     )
 
 
@@ -93,7 +111,7 @@ def to_point(emissions: Emissions, row: FloatArray, action: int, point: Point) -
         point.symbol, point.first_row = categorical.locate(emissions.categorical, row, action)
     if emissions.frequencies.in_use:
         point.symbol, point.action = symbols.whole_symbol(emissions.symbols, point.symbols), action
-    point.irregular = lacks_values(row)
+    point.irregular = emissions.faults.in_use or lacks_values(row)
     if point.irregular:
         _read_irregular(emissions, row, point)
 
@@ -129,7 +147,7 @@ def nll_at(emissions: Emissions, slot: int, point: Point, precision: float) -> f
 @inline
 def shared_nll(emissions: Emissions, row: FloatArray, point: Point, precision: float) -> float:
     """Return the part of an encoded observation's negative log-likelihood that is the same in every state."""
-    if point.irregular:
+    if point.irregular or emissions.faults.in_use:
         return point.shared - 0.5 * point.rank * math.log(precision)
     return gaussian.shared_nll(emissions.gaussian, row, precision) + emissions.symbols.log_normaliser
 

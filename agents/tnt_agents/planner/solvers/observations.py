@@ -59,7 +59,7 @@ def _samples(pomdp: POMDP, count: int, rng: np.random.Generator) -> FloatArray:
     """Draw so many rows from each state. Their numbers form a Latin hypercube, which evens out the sampling error."""
     states = np.arange(pomdp.n_states).repeat(count)
     rows = pomdp.sample_rows(states, np.full(len(states), START), rng)
-    if (block := pomdp.blocks.get("gaussian")) is not None:
+    if (block := pomdp.blocks.get("gaussian")) is not None and block.is_plain:
         shape = pomdp.n_states, count, len(block.covariance)
         strata = rng.permuted(np.broadcast_to(np.arange(count)[:, None], shape), axis=1)
         noise = ndtri((strata + rng.uniform(1e-9, 1.0 - 1e-9, shape)) / count).reshape(len(states), -1)

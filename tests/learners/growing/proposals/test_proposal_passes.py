@@ -189,7 +189,7 @@ def test_numbering_agrees_with_sorting(values):
 
 
 def test_interleaved_streams_are_read_one_episode_after_another():
-    assert reading._by_stream(np.array([0, 0, 2, 2, 0, 2, 2, 1])).tolist() == [0, 2, 1, 3, 5, 4, 6, 7]
+    assert reading.by_stream(np.array([0, 0, 2, 2, 0, 2, 2, 1])).tolist() == [0, 2, 1, 3, 5, 4, 6, 7]
 
 
 def test_few_rewards_are_each_a_class_and_many_are_ranges_that_keep_signs_and_common_values_apart():

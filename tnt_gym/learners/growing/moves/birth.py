@@ -17,11 +17,12 @@ def offer_birth(sampler: Sampler, action: int) -> None:
     """After a filter step that searched all nodes, add a candidate at its point if that would explain it better."""
     net, scratch = sampler.net, sampler.scratch
     lowest = scratch.nlls[scratch.nearest] if scratch.nearest >= 0 else IMPOSSIBLE
-    if accepts(lowest - birth_nll(sampler), 0) and net.n_live < min(sampler.max_live, len(net.nodes)):
+    nll = birth_nll(sampler, scratch.nearest)
+    if accepts(lowest - nll, 0) and net.n_live < min(sampler.max_live, len(net.nodes)):
         if scratch.point.irregular:
             complete_point(net.emissions, scratch.nearest, scratch.point)
         candidate = scratch.candidates[scratch.n_candidates]
-        candidate.slot, candidate.nll = add_node(sampler, scratch.nearest), birth_nll(sampler)
+        candidate.slot, candidate.nll = add_node(sampler, scratch.nearest), nll
         candidate.prior = scratch.leap if action >= 0 else 1.0 / (net.visits + net.n_live)
         if lowest >= sampler.search.novel_nll:
             establish(sampler, candidate.slot)

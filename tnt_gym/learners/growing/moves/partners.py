@@ -88,6 +88,7 @@ def _look_alike(sampler: Sampler, slot: int, partner: int) -> bool:
     emissions, point = sampler.net.emissions, sampler.scratch.point
     a, b = sampler.net.nodes[slot].visits, sampler.net.nodes[partner].visits
     blur = 0.5 * a * b / (a + b) * squared_distance(emissions.gaussian, np.uint64(partner), point.coordinates)
+    blur /= max(emissions.gaussian.scales[slot], emissions.gaussian.scales[partner])
     blur += a * max(symbols.nll(emissions.symbols, np.uint64(partner), point.symbols) - _own_errors(sampler, slot), 0.0)
     by_chance = max(emissions.gaussian.n_axes - SETTINGS.few_axes, 0)  # on many axes, two samples' means lie far apart
     return accepts(a * math.log1p(b / a) + b * math.log1p(a / b) + by_chance - blur, -1)

@@ -11,12 +11,11 @@ from tnt_gym._compiled.kernels import COMPACT, kernel
 from tnt_gym._compiled.subroutines import inline, subroutine
 from tnt_gym.arrays import BoolArray, IntArray, int64
 from tnt_gym.inference.step import predict
-from tnt_gym.learners.growing.gibbs import filter_stretch, follow_stream, leave_out
+from tnt_gym.learners.growing.gibbs import filter_stretch, follow_stream, leave_out, read_step
 from tnt_gym.learners.growing.objective import accepts, held_out_nll
-from tnt_gym.learners.growing.replay import Visits, label_before, row_at, step_at, visits_of
+from tnt_gym.learners.growing.replay import Visits, label_before, step_at, visits_of
 from tnt_gym.learners.growing.sampler import Sampler, uniform
 from tnt_gym.learners.growing.settings import SETTINGS
-from tnt_gym.model.emissions.tables import to_point
 from tnt_gym.model.steps import START
 from tnt_gym.model.transitions import row_of
 
@@ -68,7 +67,7 @@ def _loss_at(sampler: Sampler, time: int, small: int, large: int) -> float:
     net, step = sampler.net, step_at(sampler.replay, time)
     share = net.nodes[small].visits / (net.nodes[small].visits + net.nodes[large].visits)
     prior = min(max(_prior_of_small(sampler, time, small, large, share), 1e-3 * share), 1.0 - 1e-3 * (1.0 - share))
-    to_point(net.emissions, row_at(sampler.replay, time), int64(step.action), sampler.scratch.point)
+    read_step(sampler, time, int64(step.action))
     advantage = held_out_nll(sampler, large, large == step.slot) - held_out_nll(sampler, small, small == step.slot)
     if step.ahead:
         advantage += _future_advantage(sampler, time + step.ahead, small, large)

@@ -25,7 +25,7 @@ from tnt_gym.learners.growing.objective import accepts, by_chance
 from tnt_gym.learners.growing.replay import Visits, label_after, label_before, row_at, step_at, visits_of
 from tnt_gym.learners.growing.sampler import Sampler, scramble, uniform
 from tnt_gym.learners.growing.settings import SETTINGS
-from tnt_gym.model.emissions.gaussian import centre_of
+from tnt_gym.model.emissions.gaussian import centre_of, squared_distance
 from tnt_gym.model.emissions.symbols import differ, set_symbol, symbol_of
 from tnt_gym.model.emissions.tables import typical_point
 
@@ -97,6 +97,13 @@ def _most_disputed(sampler: Sampler, slot: int, times: IntArray) -> int:
     return best
 
 
+@inline
+def _may_differ_in_noise(sampler: Sampler, slot: int) -> bool:
+    """Tell whether to split by the size of residuals too. Labels that actions guide can bias it, so it needs a sign."""
+    scaled = sampler.net.emissions.gaussian.scales[slot] != 1.0
+    return (scaled or sampler.net.transitions.n_actions == 1) and not sampler.is_continuous
+
+
 @subroutine
 def _describe(sampler: Sampler, classes: Classes, times: IntArray, depth: int, factor: int) -> None:
     """Describe the visits at `times` by their categories and their numbers. Of their symbols, only `factor` is read."""
@@ -113,6 +120,9 @@ def _describe(sampler: Sampler, classes: Classes, times: IntArray, depth: int, f
         for axis in range(len(classes.axes)):
             classes.offsets[n, axis] = point.coordinates[axis]
         symbol = int64(point.symbols[factor]) if factor >= 0 else 0
+        if depth == BY_PLACE and _may_differ_in_noise(sampler, step_at(replay, time).slot):
+            squares = squared_distance(sampler.net.emissions.gaussian, step_at(replay, time).slot, point.coordinates)
+            symbol = 3 * symbol + (squares > 0.4 * len(classes.axes)) + (squares > 1.6 * len(classes.axes))
         next_action = (step_at(replay, time + ahead).action + 1 if ahead else 0) << 32
         codes = origin, symbol, next_action, next_action + label_after(replay, time) + 1
         for kind in range(4):

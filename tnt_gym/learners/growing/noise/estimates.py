@@ -1,11 +1,13 @@
 """Estimate the noise from the labelled steps: the whitening of numbers, and the chance of a wrong symbol."""
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
+from tnt_gym.learners.growing.noise.scales import has_scales
 from tnt_gym.learners.growing.noise.scatter import Scatter
-from tnt_gym.learners.growing.sampler import Sampler
+from tnt_gym.learners.growing.sampler import Sampler, with_scales
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions.gaussian import LEADING_AXES, axes_of, set_whitening, whitened
 from tnt_gym.model.emissions.symbols import IMPOSSIBLE, differ, set_log_odds, shown
@@ -24,6 +26,7 @@ def fit_whitening(sampler: Sampler, crowded: bool) -> None:
     """Set the axes along which numbers are compared. A `crowded` map has many nodes for its data or its capacity."""
     scatter, fine = Scatter(sampler), sampler.net.n_live >= min(SETTINGS.continuum_nodes, sampler.ids.capacity // 2)
     needed = SETTINGS.continuum_exit if sampler.is_continuous else SETTINGS.continuum_entry
+    fine &= not sampler.net.emissions.faults.n_lags  # such noise keeps gaps open too, but is carried across jumps
     sampler.set_continuous(sampler.quantises_state or (fine and scatter.persistence() > needed))
     whitening, margin = np.zeros((0, len(scatter.origin))), 0.0
     if len(scatter.varying):
@@ -85,7 +88,7 @@ def novel_nll(sampler: Sampler, wrong_symbols: float) -> float:
     numbers, symbols = sampler.net.emissions.gaussian, sampler.net.emissions.symbols
     if len(symbols.sizes) and not numbers.n_axes and wrong_symbols < SETTINGS.faint_errors:
         return 0.99 * float(symbols.log_odds.min())
-    if not numbers.n_numbers:
+    if not numbers.n_numbers or len(sampler.net.emissions.faults.outliers):
         return IMPOSSIBLE / 2
     needed = SETTINGS.state_price + SETTINGS.noise_tail + numbers.n_axes
     return needed * numbers.typical_residual + sampler.search.birth_margin + sampler.search.symbol_margin
@@ -98,12 +101,14 @@ def spacing(sampler: Sampler) -> float:
     if len(slots) < 2:
         return 0.0
     some = np.arange(0, len(slots), 1 + len(slots) // 32)
-    squares = np.zeros((len(some), len(slots)))
+    squares: Any = np.zeros((len(some), len(slots)))
     for values in whitened(emissions.gaussian, sampler.sums[slots] / visits[slots, None]).T.astype(
         np.float32, order="C"
     ):
         squares += (values[some, None] - values) ** 2
+    squares = with_scales(sampler, squares, slots[some], slots)
     for symbols, log_odds in zip(shown(emissions.symbols)[slots].T, emissions.symbols.log_odds, strict=True):
         squares += 2.0 * log_odds * (symbols[some, None] != symbols)
     nearest = np.partition(squares, 1, axis=1)[:, 1]
-    return float(np.sqrt(np.sort(nearest)[int(0.7 * len(nearest))]))  # past the median, which duplicates pull down
+    share = 0.3 if has_scales(sampler) else 0.7  # the noisiest matter; or else past the median, which duplicates lower
+    return float(np.sqrt(np.sort(nearest)[int(share * len(nearest))]))

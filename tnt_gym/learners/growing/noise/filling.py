@@ -1,13 +1,25 @@
 """Stand-ins for the values that steps lack, for the estimates that need whole rows."""
 
+from typing import Any
+
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.growing.sampler import Sampler
+from tnt_gym.model.emissions.faults import faults_of
 from tnt_gym.model.emissions.gaussian import axes_of
 from tnt_gym.model.emissions.symbols import shown
 
 _MOST_ENTRIES = 2**22  # in the systems that are solved at once
+
+
+def counted_rows(sampler: Sampler, steps: Any, rows: FloatArray) -> FloatArray:
+    """Return the rows of some steps, with NaN for the outliers and codes that are not counted."""
+    if sampler.irregular:
+        rows, width = rows.copy(), sampler.sums.shape[1]
+        ignored = steps["ignored"][:, None] >> (np.arange(width) & 15) & 1 > 0
+        rows[:, :width][ignored | faults_of(sampler.net.emissions.faults).coded(rows[:, :width])] = np.nan
+    return rows
 
 
 def filled(sampler: Sampler, rows: FloatArray, labels: IntArray) -> FloatArray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tnt_gym._compiled.kernels import FAST, IN_PLACE, kernel
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.learners.growing.noise.filling import drawn
+from tnt_gym.learners.growing.noise.filling import counted_rows, drawn
 from tnt_gym.learners.growing.noise.recurrence import go_together, unexplained_variance
 from tnt_gym.learners.growing.sampler import Sampler
 from tnt_gym.learners.growing.settings import SETTINGS
@@ -17,8 +17,9 @@ class Scatter:
 
     def __init__(self, sampler: Sampler) -> None:
         net, replay = sampler.net, sampler.replay
-        steps, rows = replay.recent_window(SETTINGS.noise_steps // (1 + (replay.rows.shape[1] > SETTINGS.max_axes)))
-        numbers = rows[:, : sampler.sums.shape[1]]
+        wanted = SETTINGS.noise_steps // (1 if replay.rows.shape[1] <= SETTINGS.max_axes else 2)
+        steps, rows = replay.recent_window(min(wanted, replay.now - sampler.noise_since))
+        numbers = counted_rows(sampler, steps, rows)[:, : sampler.sums.shape[1]]
         whole: Any = np.ones(len(steps), bool)
         if sampler.irregular:
             whole, numbers = ~np.isnan(numbers).any(axis=1), drawn(sampler, numbers, steps["slot"])

@@ -6,7 +6,7 @@ import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.growing.counts import refresh_emissions
-from tnt_gym.learners.growing.noise.filling import recount_numbers
+from tnt_gym.learners.growing.noise.filling import counted_rows, recount_numbers
 from tnt_gym.learners.growing.proposals.evidence import Evidence
 from tnt_gym.learners.growing.proposals.reading import n_symbols, whole_symbols
 from tnt_gym.learners.growing.sampler import Sampler
@@ -23,17 +23,24 @@ def adopt(sampler: Sampler, evidence: Evidence, states: IntArray, by_action: boo
     """
     replay, labels = sampler.replay, np.empty(len(states), np.int64)
     labels[evidence.times], steps = states, replay.steps[: len(states)]
-    slots = _slots_for(sampler, labels, steps["slot"])[labels]
-    recount_numbers(sampler, replay.rows[: len(steps)], slots, steps["slot"])
-    steps["slot"] = slots
-    replay.steps["slot"][len(steps) : replay.now], replay.labelled = -1, len(steps)
-    _recount_visits(sampler, steps)
-    if evidence.symbolic:
-        _recount_symbols(sampler, steps, by_action)
-    refresh_emissions(sampler)
     varied = len(evidence.reward_bounds) or np.ptp(evidence.case_outcomes % 2)
     sampler.net.transitions.use_outcomes(evidence.reward_bounds if varied else None)
+    relabel_all(sampler, labels)
+    if evidence.symbolic:
+        _recount_symbols(sampler, steps, by_action)
+
+
+def relabel_all(sampler: Sampler, states: IntArray) -> IntArray:
+    """Give the first steps these states, count them afresh but for their symbols, and return each state's slot."""
+    replay, steps = sampler.replay, sampler.replay.steps[: len(states)]
+    slots = _slots_for(sampler, states, steps["slot"])
+    recount_numbers(sampler, counted_rows(sampler, steps, replay.rows[: len(steps)]), slots[states], steps["slot"])
+    steps["slot"] = slots[states]
+    replay.steps["slot"][len(steps) : replay.now], replay.labelled = -1, len(steps)
+    _recount_visits(sampler, steps)
+    refresh_emissions(sampler)
     sampler.set_edges(*_edges(sampler, steps))
+    return slots
 
 
 def _slots_for(sampler: Sampler, labels: IntArray, old: IntArray) -> IntArray:
@@ -49,7 +56,7 @@ def _slots_for(sampler: Sampler, labels: IntArray, old: IntArray) -> IntArray:
     new = np.flatnonzero((slots < 0) & shared.any(axis=1))
     free, parents = np.flatnonzero(~nodes["live"])[: len(new)], shared[new].argmax(axis=1)
     slots[new] = free
-    for copied in (nodes, status, symbols.shown(net.emissions.symbols)):
+    for copied in (nodes, status, net.emissions.gaussian.scales, symbols.shown(net.emissions.symbols)):
         copied[free] = copied[parents]
     nodes["heir"][free], status["established"][free], status["sheltered"][free] = free, False, 0
     status["born"][slots[slots >= 0]] = sampler.search.review

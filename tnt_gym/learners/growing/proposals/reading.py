@@ -9,7 +9,7 @@ from tnt_gym.arrays import FloatArray, IntArray
 from tnt_gym.learners.growing.noise.filling import filled
 from tnt_gym.learners.growing.proposals.evidence import Evidence, numbered
 from tnt_gym.learners.growing.replay import row_at
-from tnt_gym.learners.growing.sampler import Sampler
+from tnt_gym.learners.growing.sampler import Sampler, with_scales
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.model.emissions.gaussian import whitened
 from tnt_gym.model.emissions.symbols import shown
@@ -36,13 +36,13 @@ def read_buffer(sampler: Sampler) -> tuple[Evidence, IntArray, IntArray] | None:
     In that case `weigh_looks` must follow. Return None if the nodes form no tight groups of look-alikes.
     """
     steps = sampler.replay.steps[: sampler.replay.labelled]
-    times = _by_stream(steps["back"])
+    times = by_stream(steps["back"])
     labels = steps["slot"][times].astype(np.int64)
     leaders: IntArray = np.zeros(0, np.int64)
     if n_symbols(sampler):
         symbols, looks = numbered(whole_symbols(sampler, filled(sampler, sampler.replay.rows[times], labels)))
         n_looks = len(symbols)
-    elif (grouped := _look_alikes(sampler)) is None:
+    elif sampler.net.emissions.faults.n_lags or (grouped := _look_alikes(sampler)) is None:
         return None
     else:
         leaders, n_looks, looks = grouped[0], len(grouped[0]), grouped[1][labels]
@@ -65,7 +65,7 @@ def weigh_looks(sampler: Sampler, evidence: Evidence, leaders: IntArray) -> None
         evidence.fits = np.exp(-np.minimum(evidence.fits - evidence.fits[:, :1], np.float32(30.0)))
 
 
-def _by_stream(back: IntArray) -> IntArray:
+def by_stream(back: IntArray) -> IntArray:
     """Order the steps so that each follows the one before it in its episode."""
     firsts = np.arange(len(back)) - back
     if back.max() <= 1:
@@ -93,6 +93,7 @@ def _look_alikes(sampler: Sampler) -> tuple[IntArray, IntArray] | None:
     shares, nlls = visits[slots] / visits.sum(), np.zeros((len(slots),) * 2, np.float32)
     for centres in whitened(emissions.gaussian, sampler.sums[slots] / visits[slots, None]).T.astype(np.float32):
         nlls += 0.5 * (centres[:, None] - centres) ** 2
+    nlls = with_scales(sampler, 2.0 * nlls, slots, slots) / 2.0
     for symbols, log_odds in zip(shown(emissions.symbols)[slots].T, emissions.symbols.log_odds, strict=True):
         nlls += np.float32(log_odds) * (symbols[:, None] != symbols)
     leaders, density = [], np.einsum("ij,j->i", np.exp(-np.minimum(4.0 * nlls, 40.0)), shares)

@@ -16,12 +16,14 @@ _RARE = 1e-6  # the chance that noise makes a reading count as an outlier
 
 
 def outlying_share(world: POMDP, steps: Steps) -> float:
-    """Return the share of the steps whose numbers are further from their node's than its noise allows."""
+    """Return the share of the steps that show an error code, or lie further from their node than its noise allows."""
     if (block := world.blocks.get("gaussian")) is None:
         return 0.0
     states = np.searchsorted(world.ids, world._smooth(steps))
-    errors = np.nan_to_num(steps.rows[:, : block.means.shape[1]] - block.means[states]) @ block.factors()[0].T
-    return float(np.mean((np.clip(errors, -1e9, 1e9) ** 2).sum(axis=1) > chdtri(errors.shape[1], _RARE)))
+    numbers, scales = steps.rows[:, : block.means.shape[1]], 1.0 if block.scales is None else block.scales[states]
+    errors = np.clip(np.nan_to_num(numbers - block.means[states]) @ block.factors()[0].T, -1e9, 1e9)
+    far = (errors**2).sum(axis=1) > scales * chdtri(errors.shape[1], _RARE)
+    return float(np.mean(far | block.faults.coded(numbers).any(axis=1)))
 
 
 def exogenous_directions(model: "GrowingTNT") -> tuple[str, ...]:
