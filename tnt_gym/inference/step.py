@@ -32,6 +32,8 @@ MARGIN, MARGIN_AT_START = 5.0, 9.0
 """A search keeps the states within so many nats of the nearest."""
 NEIGHBOURS = 16.0
 """Where states have places, an edge that the counts lack is taken to end at one of this many, in any size of world."""
+NEIGHBOURS_AMONG_OUTLIERS = 128.0
+"""Outliers land anywhere, and so cheap a leap would let nodes live on them."""
 MOST_BOOST = 0.05
 """The chance of a leap that doubt can add."""
 
@@ -93,7 +95,8 @@ def leap_targets(net: Network) -> float:
     """Return the number of states that a candidate shares the chance of a leap with."""
     if net.exact:
         return net.n_live
-    return min(net.n_live + 1.0, NEIGHBOURS if net.emissions.gaussian.n_axes else np.inf)
+    neighbours = NEIGHBOURS_AMONG_OUTLIERS if len(net.emissions.faults.outliers) else NEIGHBOURS
+    return min(net.n_live + 1.0, neighbours if net.emissions.gaussian.n_axes else np.inf)
 
 
 @inline(fastmath=FAST)

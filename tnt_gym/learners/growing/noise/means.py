@@ -8,7 +8,7 @@ import math
 
 from tnt_gym._compiled.kernels import COMPACT, FAST, kernel
 from tnt_gym._compiled.subroutines import inline, subroutine
-from tnt_gym.inference.step import NEIGHBOURS
+from tnt_gym.inference.step import leap_targets
 from tnt_gym.learners.growing.counts import refresh_emission
 from tnt_gym.learners.growing.gibbs import read_step
 from tnt_gym.learners.growing.replay import label_before, row_at, step_at
@@ -92,7 +92,7 @@ def screen_step(sampler: Sampler, time: int, slot: int) -> None:
 def novelty_nll(sampler: Sampler) -> float:
     """Return the nll of `scratch.point` at a new node whose place is drawn as an outlier would be.
 
-    Else a far outlier would be cheaper as a node of its own. A leap has already paid for one of `NEIGHBOURS` places.
+    Else a far outlier would be cheaper as a node of its own. A leap has already paid for one of its targets.
     """
     emissions, share = sampler.net.emissions, 0.0
     if sampler.source < 0:
@@ -105,7 +105,7 @@ def novelty_nll(sampler: Sampler) -> float:
     return (
         nll
         - symbols.nll(emissions.symbols, sampler.source, sampler.scratch.point.symbols)
-        + math.log(share / NEIGHBOURS)
+        + math.log(share / leap_targets(sampler.net))
     )
 
 
