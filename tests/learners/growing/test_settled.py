@@ -132,6 +132,17 @@ def test_a_stuck_sensor_gets_a_node_of_its_own(name):
     assert n_nodes < model.n_nodes <= n_nodes + 3
 
 
+def test_a_sensor_may_stick_while_its_clock_goes_on():
+    env, model = maze(goal=None), GrowingTNT(gym.spaces.Box(-np.inf, np.inf, (3,), np.float64), gym.spaces.Discrete(4))
+    walk = env.walk(40_000, seed=0)
+    seen = np.column_stack((walk.observations, np.arange(40_000)))
+    seen[20_000:30_000, :2] = seen[20_000, :2]
+    labels = model.fit(seen, walk.actions).filter(seen[:20_000], walk.actions[:20_000])
+    assert model.exogenous.tolist() == [2]
+    assert accuracy(name_nodes(labels, walk.states[:20_000]), labels, walk.states[:20_000]) > 0.96
+    assert model.n_nodes <= 28
+
+
 def test_zeros_at_the_start_do_not_set_the_noise():
     env = maze(goal=None)
     walk, test = env.walk(10_000, seed=0), env.walk(10_000, seed=1)

@@ -49,6 +49,8 @@ class Replay(Struct):
     """If not 0, rows begin with so many observed numbers, and then twice as many of the predictive state."""
     steps: Any = array(STEP)
     rows: FloatArray = array(np.float64, 2)
+    exogenous: BoolArray = array(np.bool_)
+    """The sampler's own array. A clock goes on while a sensor is stuck, so an observation repeats without it."""
 
     @property
     def n_held(self) -> int:
@@ -190,7 +192,7 @@ def record(replay: Replay, row: FloatArray, action: int, previous: int, reward: 
     last, repeated = row_at(replay, previous), previous >= 0 and time - previous < len(replay.steps)
     for feature in range(len(row)):
         own[feature] = row[feature]
-        repeated &= last[feature] == row[feature]
+        repeated &= last[feature] == row[feature] or (feature < len(replay.exogenous) and replay.exogenous[feature])
     step.repeats = min(step_at(replay, previous).repeats + 1, 255) if repeated else 0
     for _ in range(SETTINGS.long_run if step.repeats == SETTINGS.long_run and step.back else 0):
         step_at(replay, previous).repeats = SETTINGS.long_run

@@ -220,6 +220,7 @@ def new_sampler(n_actions: int, n_numbers: int, symbol_sizes: IntArray, seed: in
         unseen=np.zeros((0, n_numbers)),
         exogenous=np.zeros(n_numbers, bool),
     )
+    sampler.replay.exogenous = sampler.exogenous
     sampler.set_capacity(MAX_NODES)
     sampler.set_continuous(False)
     sampler.make_room(2 * SETTINGS.block, 2 * SETTINGS.block)

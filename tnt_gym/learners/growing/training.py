@@ -251,8 +251,8 @@ class Trainer:
 
     def _set_exogenous(self, found: BoolArray) -> None:
         """Nodes that told a clock's readings apart are too fine in all else for merges to mend, so they are redone."""
-        sampler, before = self.sampler, self.sampler.exogenous
-        sampler.exogenous = found
+        sampler, before = self.sampler, self.sampler.exogenous.copy()
+        sampler.exogenous[:] = found
         if (found & ~before).any():
             unlabel(sampler, min(2 * SETTINGS.exogenous_period, len(sampler.replay.steps) // 2))
             drop_unvisited(sampler)

@@ -30,7 +30,9 @@ def offer_rests(sampler: Sampler) -> None:
     times = times[replay.steps["repeats"][times & mask] >= SETTINGS.long_run]
     if not len(times) or sampler.is_continuous:
         return
-    readings, runs = np.unique(replay.rows[times & mask], axis=0, return_inverse=True)
+    rows = replay.rows[times & mask]
+    rows[:, np.flatnonzero(sampler.exogenous)] = 0.0
+    readings, runs = np.unique(rows, axis=0, return_inverse=True)
     for run, reading in enumerate(readings):
         own, near = times[runs.ravel() == run], _look_alikes(sampler, reading)
         if len(near) and sampler.net.n_live < sampler.max_live:
