@@ -1,6 +1,7 @@
 """`output="state"`, and `output="prototype"` in a continuum."""
 
 import copy
+import pickle
 
 import gymnasium as gym
 import numpy as np
@@ -151,3 +152,10 @@ def test_a_lattice_network_says_that_it_has_no_state():
     env = gym.make("NoisyMaze-5x5-v0")
     with pytest.raises(ValueError, match="needs a GrowingTNT"):
         TNTObservationWrapper(env, SOM(env.observation_space, env.action_space), output="state")
+
+
+def test_a_policy_saved_before_the_nodes_started_afresh_still_fits_its_map(trained):
+    env = TNTObservationWrapper(cart_pole(), output="state")
+    play(env, 900, 0)
+    known = pickle.loads(pickle.dumps(env.observation_space)).tnt_map
+    assert known.fits(trained) and not known.fits(TNTObservationWrapper(cart_pole()).model)

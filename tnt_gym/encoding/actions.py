@@ -46,6 +46,8 @@ class ActionCodec:
         self._codebook = _Codebook(self._continuous)
         counts = [count for part in self._finite for count in part.counts.tolist()]
         self.n: int = prod(counts) * len(self._codebook.points)
+        self.factors = (*counts, len(self._codebook.points))
+        """The sizes of a code's digits, most significant first. The continuous dimensions are the last."""
         if self.n > MAX_CODES:
             raise ValueError(
                 f"the action space {space} has more than {MAX_CODES:,} distinct actions, which is the limit"

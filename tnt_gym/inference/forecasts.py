@@ -38,6 +38,7 @@ class Forecasts(Struct):
     """(streams, parts, numbers)"""
     surprises: FloatArray = array(np.float64)
     work: FloatArray = array(np.float64, 2)
+    marginal: FloatArray = array(np.float64, 2)
 
     def use(self, predictor: Predictor) -> None:
         """Go on with another predictor of the same spaces."""
@@ -59,6 +60,7 @@ def new_forecasts(predictor: Predictor, n_streams: int, horizon: int) -> Forecas
         variances=np.ones((n_streams, predictor.n_numbers)),
         results=np.zeros((n_streams, FAR_CHANGE + 1, predictor.n_numbers)),
         surprises=np.zeros(n_streams),
+        marginal=np.zeros((predictor.n_numbers,) * 2),
     )
     forecasts.use(predictor)
     return forecasts
@@ -161,6 +163,24 @@ def _expect(forecasts: Forecasts, history: FloatArray, age: int, numbers: FloatA
             _add_product(table.local[k], history, shares[k] / total, numbers)
 
 
+@subroutine
+def _whiten_seen(covariance: FloatArray, row: FloatArray, whitening: FloatArray) -> None:
+    """Fill `whitening` with the inverse Cholesky factor of the numbers that were seen, and zeros for the others."""
+    for n in range(len(whitening)):
+        for other in range(n + 1):
+            whitening[n, other] = 1.0 if other == n and row[n] == row[n] else 0.0
+        variance = covariance[n, n]
+        for axis in range(n if row[n] == row[n] else 0):  # Gram and Schmidt
+            overlap = 0.0
+            for other in range(axis + 1):
+                overlap += whitening[axis, other] * covariance[other, n]
+            for other in range(axis + 1):
+                whitening[n, other] -= overlap * whitening[axis, other]
+            variance -= overlap * overlap
+        for other in range(n + 1):
+            whitening[n, other] /= math.sqrt(max(variance, 1e-12 * covariance[n, n]))
+
+
 @inline(fastmath=FAST)
 def _observe(forecasts: Forecasts, stream: int, row: FloatArray, result: FloatArray) -> float:
     """Turn the expected numbers in `result[ESTIMATE]` into the innovation and the estimate. Return the surprise.
@@ -168,7 +188,12 @@ def _observe(forecasts: Forecasts, stream: int, row: FloatArray, result: FloatAr
     The estimate is Tweedie's formula: the reading, plus its noise's variance times the slope of its log-density.
     """
     table, variances, age = forecasts.table, forecasts.variances[stream], forecasts.ages[stream]
-    whitening, tail, seen, surprise = table.whitening[stage_of(age)], table.tail, forecasts.work[2], 0.0
+    stage, tail, seen, surprise, whole = stage_of(age), table.tail, forecasts.work[2], 0.0, True
+    for n in range(len(variances)):
+        whole &= row[n] == row[n]
+    if not whole:
+        _whiten_seen(table.covariances[stage], row, forecasts.marginal)
+    whitening = table.whitening[stage] if whole else forecasts.marginal
     constant = math.lgamma(0.5 * tail) - math.lgamma(0.5 * tail + 0.5) + 0.5 * math.log((tail - 2.0) * math.pi)
     for n in range(len(variances)):
         result[INNOVATION, n], seen[n], whitened = row[n] - result[ESTIMATE, n], 0.0, 0.0
@@ -185,7 +210,7 @@ def _observe(forecasts: Forecasts, stream: int, row: FloatArray, result: FloatAr
         variances[n] += table.adaptation * (min(square, 25.0 * variance) - variances[n])
         slope = whitened / (1.0 + (square / 25.0) ** 4)  # noise does not explain a jump of many deviations
         for other in range(n + 1):
-            result[ESTIMATE, other] -= table.noise[other] * whitening[n, other] * slope if seen[other] else 0.0
+            result[ESTIMATE, other] -= table.noise[other] * whitening[n, other] * slope
     return surprise
 
 

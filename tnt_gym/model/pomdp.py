@@ -285,7 +285,7 @@ class POMDP(StateModel):
             },
             **{name: arrays[name] for name in ("start", "ids", "terminal")},
             reward_bounds=arrays.get("reward_bounds"),
-            predictor=Predictor.from_arrays(part, len(bounds) + 1) if (part := part_of(arrays, "predictor")) else None,
+            predictor=Predictor.from_arrays(part) if (part := part_of(arrays, "predictor")) else None,
             quantiser=Gaussian.from_arrays(part) if (part := part_of(arrays, "quantiser")) else None,
             **{name: settings[name] for name in (*_SETTINGS, "names") if name in settings},
         )

@@ -7,8 +7,10 @@ some fifty steps. The *stage* is the episode's age in octaves, as the best filte
 still known. The *gate* g blends local linear maps, by where the world is and how it moves.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +26,7 @@ RATES = np.array([1.0, 1.0, 1.0, 0.7, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.12, 0.1]
 N_STAGES = 8
 """An episode's first observation, then those after 1, 2, 3 to 4, 5 to 8, 9 to 16, 17 to 32 and more steps."""
 MAX_NUMBERS = 32
-MAX_ACTION_AXES = 30
+MAX_FACTOR_AXES = 30
 HISTORY_VALUES = 128
 """About the most values in a history. With many numbers or actions it has fewer levels."""
 _HUGE = 1e200
@@ -42,17 +44,17 @@ class History(Struct):
     bounds: FloatArray = array(np.float64, 2)
 
 
-def action_axes(n_actions: int) -> FloatArray:
-    """Return coordinates (codes, axes) for each action, whose mean over the codes is 0."""
-    frequencies = np.arange(1, min(n_actions, MAX_ACTION_AXES + 1))
-    return np.cos(np.pi * np.outer(np.arange(n_actions) + 0.5, frequencies) / n_actions)
+def action_axes(factors: Sequence[int]) -> FloatArray:
+    """Return coordinates (codes, axes), with mean 0, for actions whose codes have digits of these sizes."""
+    digits = np.unravel_index(np.arange(prod(factors)), factors)
+    frequencies = (np.arange(1, min(size, MAX_FACTOR_AXES + 1)) / size for size in factors)
+    return np.hstack([np.cos(np.pi * np.outer(digit + 0.5, f)) for digit, f in zip(digits, frequencies, strict=True)])
 
 
-def history_for(bounds: FloatArray, n_actions: int) -> History:
+def history_for(bounds: FloatArray, axes: FloatArray) -> History:
     """Return the layout for numbers that are wild outside `bounds`, (2, numbers)."""
-    axes = action_axes(n_actions)
     width = bounds.shape[1] + (n_axes := axes.shape[1])
-    rates = RATES[: HISTORY_VALUES // width].repeat(width)
+    rates = RATES[: max(HISTORY_VALUES // width, 2)].repeat(width)
     return History(
         n_numbers=bounds.shape[1], size=len(rates) + 1 + n_axes, rates=rates, action_axes=axes, bounds=bounds
     )
@@ -68,6 +70,7 @@ class PredictorTable(Struct):
     centres: FloatArray = array(np.float64, 2)
     local: FloatArray = array(np.float64, 3)
     whitening: FloatArray = array(np.float64, 3)
+    covariances: FloatArray = array(np.float64, 3)
     noise: FloatArray = array(np.float64)
     rounding: FloatArray = array(np.float64)
 
@@ -76,7 +79,8 @@ class PredictorTable(Struct):
 class Predictor:
     """A frozen predictor of numbers. The whitened innovations are independent, and Student's t."""
 
-    n_actions: int
+    action_axes: FloatArray
+    """(codes, axes): the coordinates of each action."""
     bounds: FloatArray
     """(2, numbers): a number outside these is wild, and is not remembered."""
     weights: FloatArray
@@ -103,7 +107,8 @@ class Predictor:
         n, (n_axes, n_local) = bounds.shape[1], frozen("centres", self.centres, np.float64, (None, None)).shape
         if not 0 < n <= MAX_NUMBERS:
             raise ValueError(f"a predictor takes 1 to {MAX_NUMBERS} numbers, not {n}")
-        size = history_for(bounds, self.n_actions).size
+        axes = frozen("action_axes", self.action_axes, np.float64, (None, None), -1, 1)
+        size = history_for(bounds, axes).size
         shapes = {
             "weights": (N_STAGES, n, size),
             "gate": (n_axes, size),
@@ -118,27 +123,37 @@ class Predictor:
         if np.triu(self.whitening, 1).any() or (np.diagonal(self.whitening, 0, 1, 2) <= 0.0).any():
             raise ValueError("a predictor's whitening must be lower triangular, with a positive diagonal")
         tail, adaptation = real_number("tail", self.tail, 2.5, 1e6), real_number("adaptation", self.adaptation, 0, 0.9)
-        vars(self).update(bounds=bounds, tail=tail, adaptation=adaptation)
+        vars(self).update(action_axes=axes, bounds=bounds, tail=tail, adaptation=adaptation)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_arrays, (self.arrays(), self.n_actions)
+        return self.from_arrays, (self.arrays(),)
 
     @property
     def n_numbers(self) -> int:
         return self.bounds.shape[1]
 
+    @property
+    def n_actions(self) -> int:
+        return len(self.action_axes)
+
+    @property
+    def covariances(self) -> FloatArray:
+        """(stages, numbers, numbers): those of the innovations."""
+        roots = np.tril(np.linalg.inv(self.whitening))
+        return roots @ roots.transpose(0, 2, 1)
+
     def arrays(self) -> dict[str, Any]:
         """Return the predictor as named arrays, for `from_arrays`."""
-        return {name: np.asarray(getattr(self, name)) for name in self.__dataclass_fields__ if name != "n_actions"}
+        return {name: np.asarray(getattr(self, name)) for name in self.__dataclass_fields__}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Any], n_actions: int) -> Self:
-        if missing := cls.__dataclass_fields__.keys() - {"n_actions", *arrays}:
+    def from_arrays(cls, arrays: dict[str, Any]) -> Self:
+        if missing := cls.__dataclass_fields__.keys() - arrays.keys():
             raise ValueError(f"the saved predictor lacks {', '.join(sorted(missing))}")
-        return cls(n_actions, **{name: arrays[name][()] for name in cls.__dataclass_fields__ if name != "n_actions"})
+        return cls(**{name: arrays[name][()] for name in cls.__dataclass_fields__})
 
     @cached_property
     def table(self) -> PredictorTable:
         """The layout for compiled code, which never changes it."""
         fields = {name: getattr(self, name) for name in PredictorTable._numba_type_.fields if name != "history"}
-        return PredictorTable(history=history_for(self.bounds, self.n_actions), **fields)
+        return PredictorTable(history=history_for(self.bounds, self.action_axes), **fields)

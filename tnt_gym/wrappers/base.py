@@ -61,7 +61,7 @@ class MapWrapper:
             self._tracker.keep_estimates()
             return self._flat_space
         if self._output == "state":
-            return mark(self._tracker.keep_states(), model)
+            return mark(self._tracker.keep_states(), model, of_state=True)
         n_ids = model.max_nodes
         return mark(spaces.Discrete(n_ids) if self._output == "bmu" else spaces.Box(0, 1, (n_ids,), np.float32), model)
 

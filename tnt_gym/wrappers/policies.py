@@ -30,15 +30,17 @@ those of symbols not at all.
 class KnownMap:
     """A map; or, once pickled or copied, what some of its ids showed at that time."""
 
-    def __init__(self, model: Learner) -> None:
+    def __init__(self, model: Learner, of_state: bool = False) -> None:
         self.model: Learner | None = model
+        self.of_state = of_state
 
     def __getstate__(self) -> dict[str, Any]:
         ids, rows = self._landmarks()
-        return {"ids": ids.tolist(), "rows": rows.tolist()}
+        return {"ids": ids.tolist(), "rows": rows.tolist(), "of_state": self.of_state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.model, self._saved = None, (np.array(state["ids"], np.int64), np.array(state["rows"]))
+        self.of_state = state.get("of_state", False)
         found = find_map(find_caller(Caller.LOAD)[1])
         if found is not None and not self.fits(found.model):
             raise ValueError(
@@ -49,7 +51,7 @@ class KnownMap:
 
     def fits(self, model: Learner) -> bool:
         """Tell whether the ids mean much the same in `model`, as they do if it is this map after more learning."""
-        if model is self.model:
+        if model is self.model or (self.of_state and getattr(model, "is_continuous", False)):  # its state holds no ids
             return True
         ids, rows = self._landmarks()
         if len(ids) < _FEWEST_NODES:
@@ -71,9 +73,9 @@ class KnownMap:
         return ids, self.model._prototype_rows()[ids]
 
 
-def mark(space: Space[Any], model: Learner) -> Space[Any]:
-    """Note on a space of ids which map they belong to."""
-    vars(space)[_MARK] = KnownMap(model)
+def mark(space: Space[Any], model: Learner, of_state: bool = False) -> Space[Any]:
+    """Note on a space of ids, or of `output="state"`, which map they belong to."""
+    vars(space)[_MARK] = KnownMap(model, of_state)
     return space
 
 
@@ -96,7 +98,7 @@ def check_agent(model: Learner, shows_ids: bool, wrapper: str) -> None:
                 "To train on this one all the same, set agent.observation_space = env.observation_space"
             )
         if shows_ids and (known is None or known.model is not model):  # loaded, or behind a wrapper with its own space
-            agent.observation_space = mark(copy(agent.observation_space), model)
+            agent.observation_space = mark(copy(agent.observation_space), model, bool(known and known.of_state))
         return
     right_call = f"{wrapper}(eval_env, model=train_env.model, learn=False)"
     if trained_on is not None and trained_on.model is model:

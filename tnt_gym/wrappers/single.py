@@ -29,8 +29,8 @@ class TNTObservationWrapper(MapWrapper, gym.Wrapper[Any, Any, Any, Any], RecordC
     Args:
         env: Any Gymnasium env.
         model: A learner, which may be shared, or the path of a saved one. By default a new `GrowingTNT`.
-        output: `"bmu"` for a node id, `"belief"` for the probability of each id, or `"prototype"` for the denoised
-            observation, laid out as `gymnasium.spaces.flatten` would.
+        output: `"bmu"` for a node id, `"belief"` for the probability of each id, `"prototype"` for the denoised
+            observation, laid out as `gymnasium.spaces.flatten` would, or `"state"` for all that a neural policy needs.
         learn: False starts frozen.
         max_nodes: The number of ids. By default the model's; failing that 1,024, or more if the env needs it.
         seed: The seed of a new model.

@@ -65,7 +65,7 @@ class GrowingTNT(Learner):
     ) -> None:
         super().__init__(observation_space, action_space)
         codec, seed = self.observations, whole_number("seed", seed, 0, 2**128)
-        self.trainer = Trainer(self._guard, self.actions.n, codec.n_numbers, codec.symbol_sizes, seed)
+        self.trainer = Trainer(self._guard, self.actions, codec.n_numbers, codec.symbol_sizes, seed)
         self.max_nodes, self._passes = None, Passes(self._sampler.net)
         self._estimated: tuple[int, Estimate] | None = None
         self._snapshot: tuple[int, POMDP] | None = None

@@ -118,7 +118,7 @@ def _model_arrays(sampler: Sampler) -> dict[str, Any]:
 def load_arrays(trainer: Trainer, arrays: dict[str, Any]) -> None:
     """Fill a new trainer from `to_arrays`, refusing anything that a kernel could trip on."""
     if saved := part_of(arrays, "model/prediction"):
-        trainer.prediction.load(saved, trainer.sampler.net.transitions.n_actions)
+        trainer.prediction.load(saved)
     if trainer.prediction.quantised:
         trainer.sampler = sampler_like(trainer.sampler, trainer.prediction.n_numbers, True)
     sampler, search = trainer.sampler, part_of(arrays, "search")

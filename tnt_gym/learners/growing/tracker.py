@@ -1,6 +1,7 @@
 """The growing network's side of the wrappers."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from operator import index
 from threading import RLock
@@ -22,6 +23,7 @@ from tnt_gym.learners.growing.prediction.past import RecentPast
 from tnt_gym.learners.growing.prediction.window import LIMIT, new_window
 from tnt_gym.learners.growing.tracking import IGNORE, INVALID, MUST_LEARN, MUST_LOCK, RECORD, RECORDED, Tracking
 from tnt_gym.model.emissions.tables import IRREGULAR
+from tnt_gym.model.steps import SKIP, UNLINKED
 
 if TYPE_CHECKING:
     from tnt_gym.learners.growing.model import GrowingTNT
@@ -38,6 +40,7 @@ class GrowingTracker(Tracker):
     """Beliefs about a `GrowingTNT`."""
 
     _model: "GrowingTNT"
+    _keeps_rows = False
 
     def __init__(self, model: "GrowingTNT", n_streams: int) -> None:
         super().__init__(model, n_streams)
@@ -73,10 +76,18 @@ class GrowingTracker(Tracker):
 
     def __getstate__(self) -> tuple[Any, ...]:
         self._read(self._catch_up)
-        return self._model, self.row, self._past, self._streams.states, self._streams.beliefs, self._tracking.times
+        return (
+            self._model,
+            self.row,
+            self._past,
+            self._keeps_rows,
+            self._streams.states,
+            self._streams.beliefs,
+            self._tracking.times,
+        )
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        model, row, past, states, beliefs, times = state
+        model, row, past, self._keeps_rows, states, beliefs, times = state
         GrowingTracker.__init__(self, model, len(states))
         self.row, self._past = row, past
         self._bind(times)
@@ -148,12 +159,16 @@ class GrowingTracker(Tracker):
         """With outcomes, it learns. The map changes only before a batch is filtered, so its outputs are of one map."""
         self._catch_up()
         prediction, done = self._model.trainer.prediction, 0 if outcomes else -1
-        if prediction.wanted:
+        if self._keeps_rows:
             self._rows[:] = rows
         seen = self._look_back(rows, actions) if self._tracking.has_past or prediction.wins else rows
+        streams = self._streams
         while 0 <= done < len(rows):
             if (done := tracking.record_streams(self._tracking, seen, actions, *outcomes, done)) >= 0:
                 seen = self._learn(rows)
+        if self._streams is not streams:  # new nodes: a skipped stream must find its place among them too
+            with suppress(ValueError):  # its row may be anything
+                actions = self._checked(rows, np.where(actions == SKIP, UNLINKED, actions), None, None)[1]
         if len(rows) <= _CHUNK:
             _compiled_streams()(self._streams, self._tracking.times, seen, actions, bool(outcomes), 0, len(rows))
         else:
@@ -207,7 +222,7 @@ class GrowingTracker(Tracker):
         return self._past.with_state(self._model.trainer.prediction, rows)
 
     def keep_estimates(self) -> None:
-        self._model.trainer.want_predictor()
+        self._keeps_rows = True
 
     def keep_states(self) -> Box:
         model = self._model

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tnt_gym.arrays import BoolArray, IntArray
+from tnt_gym.encoding.actions import ActionCodec
 from tnt_gym.guard import Guard
 from tnt_gym.inference.forecasts import rows_with_state
 from tnt_gym.inference.index import rebuild_grid
@@ -34,6 +35,7 @@ from tnt_gym.learners.growing.replay import Visits, list_visits, record_block
 from tnt_gym.learners.growing.sampler import new_sampler
 from tnt_gym.learners.growing.schedule import Progress, Schedule
 from tnt_gym.learners.growing.settings import SETTINGS
+from tnt_gym.model.predictor import action_axes
 from tnt_gym.model.steps import Steps
 
 
@@ -45,10 +47,10 @@ class Trainer:
         fitted: The digests of the long recordings that `fit` has counted.
     """
 
-    def __init__(self, guard: Guard, n_actions: int, n_numbers: int, symbol_sizes: IntArray, seed: int) -> None:
-        self.sampler = new_sampler(n_actions, n_numbers, symbol_sizes, seed)
+    def __init__(self, guard: Guard, actions: ActionCodec, n_numbers: int, symbol_sizes: IntArray, seed: int) -> None:
+        self.sampler = new_sampler(actions.n, n_numbers, symbol_sizes, seed)
         self.progress, self.proposals, self.version = Progress(), Proposals(), 0
-        self.prediction = Prediction(n_numbers)
+        self.prediction = Prediction(n_numbers, action_axes(actions.factors))
         self.fitted: set[int] = set()
         self._guard, self._warning, self.warned = guard, False, False
 

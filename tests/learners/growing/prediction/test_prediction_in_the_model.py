@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from swings import LINE, PUSHES, codes, spring
 from teaching import encoded, teach
 
-from tnt_gym import GrowingTNT, from_bytes
+from tnt_gym import SKIP, GrowingTNT, from_bytes
 from tnt_gym.storage.archive import read_archive, write_archive
 
 pytestmark = pytest.mark.filterwarnings("ignore:the map is full")
@@ -107,3 +107,35 @@ def test_a_file_with_part_of_its_predictor_gone_is_refused(name, tmp_path):
     write_archive(path, kind, meta, {k: v for k, v in arrays.items() if not k.startswith(f"model/prediction/{name}")})
     with pytest.raises(ValueError, match=name.split("/")[-1]):
         from_bytes(path.read_bytes())
+
+
+@pytest.mark.parametrize("kind", ["constant", "noise", "clock"])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_an_idle_number_beside_symbols_makes_no_continuum(kind, seed):
+    rng = np.random.default_rng(seed)
+    actions = rng.integers(2, size=9000)
+    cells = np.cumsum(2 * np.roll(actions, 1) - 1) % 30
+    numbers = {"constant": np.ones(9000), "noise": rng.normal(size=9000), "clock": np.arange(9000.0)}[kind]
+    model = GrowingTNT(gym.spaces.Tuple((LINE, gym.spaces.Discrete(30))), PUSHES)
+    model.tracker().keep_states()
+    teach(model, *encoded(model, list(zip(numbers[:, None], cells, strict=True)), actions))
+    assert not model.is_continuous and model.snapshot().predictor is None and model.n_nodes <= 33
+
+
+def test_asking_for_the_state_changes_nothing_in_the_nodes():
+    env = gym.make("NoisyMaze-v0", size=12, goal=None).unwrapped
+    models = [GrowingTNT(env.observation_space, env.action_space) for _ in range(2)]
+    models[0].tracker().keep_states()
+    for model in models:
+        teach(model, *encoded(model, *env.walk(5000, 0)[:3]))
+    assert models[0].snapshot().to_bytes() == models[1].snapshot().to_bytes()
+
+
+def test_outputs_are_right_at_the_step_where_the_nodes_start_afresh():
+    model, (numbers, actions, starts, _) = GrowingTNT(LINE, PUSHES), spring(5000, 0)
+    tracker = model.tracker(2)
+    tracker.keep_estimates()
+    for t, (row, code) in enumerate(zip(numbers + 100, codes(actions, starts), strict=True)):
+        _, confidences, _ = tracker.step_all(np.array([row, row]), np.array([code, SKIP if t else code]), True)
+        assert confidences[1] > 0 and (t < 1200 or abs(tracker.expected_rows()[0, 0] - row[0]) < 0.5)
+    assert model.snapshot().quantiser is not None

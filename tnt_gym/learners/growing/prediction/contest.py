@@ -47,10 +47,23 @@ def lead_of_regression(sampler: Sampler) -> tuple[float, float]:
     return float(labels + entropy + _optimism(sampler) - regression), float(-0.5 * np.log1p(-followed).sum())
 
 
-def predictor_gain(sampler: Sampler, predictor: Predictor, steps: Steps) -> float:
-    """Return by how many nats a step the predictor beats the nodes on the numbers that those model."""
+def foreseeable(predictor: Predictor, steps: Steps) -> BoolArray:
+    """Flag the numbers of which the predictor explains more than chance would. A constant has nothing to explain."""
+    innovations, numbers = (
+        follow(predictor, steps.rows, steps.actions)[0][:, INNOVATION],
+        steps.rows[:, : predictor.n_numbers],
+    )
+    tame = (predictor.bounds[0] <= numbers) & (numbers <= predictor.bounds[1])
+    left, total = (np.ma.masked_array(each, ~tame).var(axis=0).filled(0.0) for each in (innovations, numbers))
+    return np.asarray(left < (0.99 - predictor.table.history.size / len(numbers)) * total) & (
+        total > predictor.rounding / 100
+    )
+
+
+def predictor_gain(sampler: Sampler, predictor: Predictor, steps: Steps, modelled: BoolArray) -> float:
+    """Return by how many nats a step the predictor beats the nodes on the `modelled` numbers."""
     net, rows = sampler.net, steps.rows.copy()
-    rows[:, predictor.n_numbers :] = rows[:, np.flatnonzero(sampler.exogenous)] = np.nan
+    rows[:, predictor.n_numbers :] = rows[:, np.flatnonzero(~modelled)] = np.nan
     if np.isnan(rows).any():
         IRREGULAR.link()
     gains = Passes(net).surprises(steps._replace(rows=rows)) - follow(predictor, rows, steps.actions)[1]
@@ -97,7 +110,7 @@ def hidden_share(predictor: Predictor, steps: Steps, modelled: BoolArray) -> flo
     results = follow(predictor, steps.rows, steps.actions, FAR)[0][:, :, modelled]
     results[:, FORECAST] -= results[:, FORECAST].mean(axis=0)
     results /= results[:, FORECAST].std(axis=0) + 1e-150
-    results, episodes = np.clip(results, -1e9, 1e9), np.cumsum(steps.actions < 0)
+    results, episodes = np.clip(np.nan_to_num(results), -50.0, 50.0), np.cumsum(steps.actions < 0)
     places = np.column_stack((results[:, FORECAST], np.ones(len(results))))
     labels = cells(places, max(min(SETTINGS.local_maps, len(places) // (32 * places.shape[1])), 1))[1]
 

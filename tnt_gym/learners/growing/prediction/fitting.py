@@ -16,25 +16,29 @@ from tnt_gym.model.steps import MAX_NUMBER
 
 _INNOVATIONS = ((1000.0, 0.0), (6.0, 0.03), (3.0, 0.2))
 """The choices of `tail` and `adaptation`: from Gaussian to wild."""
-_DIFFERENCES = 6
+_DIFFERENCES, _FILLING_ROUNDS = 6, 3
 
 
-def fit_predictor(numbers: FloatArray, actions: IntArray, n_actions: int) -> Predictor:
+def fit_predictor(numbers: FloatArray, actions: IntArray, action_axes: FloatArray) -> Predictor:
     """Return the predictor for the steps of one stream. NaN stands for a number that was not seen."""
     origin, units, rounding = _ranges(numbers)
     reach = SETTINGS.predictor_reach * np.array([[-1.0], [1.0]]) * np.ones(len(units))
-    layout, scaled = history_for(reach, n_actions), (numbers - origin) / units
+    layout, scaled = history_for(reach, action_axes), (numbers - origin) / units
     scaled[np.abs(scaled) > SETTINGS.predictor_reach] = np.nan
     x, y, stages = _samples(layout, scaled, actions)
+    y[unseen] = x[:, : len(units)][unseen := np.isnan(y)]
     jitter = _jitter(layout, x[stages > 0][::16], y[stages > 0][::16])
     weights, basis = _staged_weights(x, y, stages, jitter)
+    for _ in range(_FILLING_ROUNDS if unseen.any() else 0):  # EM, from the last values seen
+        y[unseen] = _staged(x, stages, weights)[unseen]
+        weights, basis = _staged_weights(x, y, stages, jitter)
     gate, centres, local = _local_maps(layout, x[stages > 1], y[stages > 1], stages[stages > 1], weights, basis, jitter)
     weights = units[:, None] * _unscaled(layout, weights.transpose(0, 2, 1), origin, units)
     weights[:, :, len(layout.rates)] += origin
     weights[0] = 0.0
     weights[0, :, len(layout.rates)] = origin + units * y[stages == 0].sum(axis=0) / (np.count_nonzero(stages == 0) + 1)
     bare = Predictor(
-        n_actions,
+        action_axes,
         bounds=np.clip(origin + units * reach, -MAX_NUMBER, MAX_NUMBER),
         weights=weights,
         gate=_unscaled(layout, gate, origin, units),
@@ -70,7 +74,7 @@ def _samples(layout: History, numbers: FloatArray, actions: IntArray) -> tuple[F
     Where steps must be left out, they are those late in an episode, which are the most alike.
     """
     ages = _ages(actions)
-    chosen = np.flatnonzero(~np.isnan(numbers).any(axis=1))
+    chosen = np.flatnonzero(~np.isnan(numbers).all(axis=1))
     if (room := SETTINGS.predictor_values // layout.size) < len(chosen):
         chance = np.random.default_rng(0).random(len(chosen)) * np.minimum(ages[chosen] + 1, 64)
         chosen = np.sort(chosen[np.argpartition(chance, room)[:room]])
@@ -129,6 +133,12 @@ def _staged_weights(
     return np.array([shared + ridge(moments.less(shared), basis)[0] for moments in each]), basis
 
 
+def _staged(x: FloatArray, stages: IntArray, weights: FloatArray) -> FloatArray:
+    """Return the predictions for histories that are in order of stage."""
+    parts = np.split(x, np.searchsorted(stages, np.arange(1, N_STAGES)))
+    return np.vstack([part @ own for part, own in zip(parts, weights, strict=True)])
+
+
 def _local_maps(
     layout: History,
     x: FloatArray,
@@ -146,9 +156,8 @@ def _local_maps(
     )
     if most < 2:
         return none
-    x, left, stages = x[some], y[some].copy(), stages[some]
-    for stage, (a, b) in enumerate(pairwise(np.searchsorted(stages, np.arange(N_STAGES + 1)))):
-        left[a:b] -= x[a:b] @ weights[stage]
+    x, stages = x[some], stages[some]
+    left = y[some] - _staged(x, stages, weights)
     gate = _gate(layout, x[:: 1 + len(x) // 2048], weights[stages[len(stages) // 2]])
     centres, labels = cells(points := x @ gate, most)
     each = [np.flatnonzero(labels == cell) for cell in range(len(centres))]
@@ -187,16 +196,11 @@ def _with_innovations(
     """Estimate what a predictor leaves unexplained of some steps, and how much of that is the sensor's noise."""
     n, stages, size = len(units), _stages(_ages(actions)), bare.table.history.size
     left = follow(bare, numbers, actions)[0][:, INNOVATION] / units
-    left, stages = left[whole := (np.abs(left) < SETTINGS.predictor_reach).all(axis=1)], stages[whole]
+    left[~(np.abs(left) < SETTINGS.predictor_reach)] = np.nan
     left *= np.sqrt(1.0 + 2.0 * size * (1 + len(bare.local)) / (n_samples + size))  # these steps were fitted
-    pooled = (left[stages > 0].T @ left[stages > 0] + 1e-8 * np.eye(n)) / (np.count_nonzero(stages) + 1e-8)
-    covariances = np.array(
-        [
-            (own.T @ own + (n + 2) * (pooled if stage else np.eye(n))) / (len(own) + n + 2)
-            for stage in range(N_STAGES)
-            for own in (left[stages == stage],)
-        ]
-    )
+    pooled = _covariance(left[stages > 0], np.eye(n), 1e-8)
+    priors = [np.eye(n)] + [pooled] * (N_STAGES - 1)
+    covariances = np.array([_covariance(left[stages == stage], prior, n + 2) for stage, prior in enumerate(priors)])
     covariances += np.diag(bare.rounding / units**2 + 1e-12) + 1e-9 * covariances * np.eye(n)
     whitening = np.tril(np.linalg.inv(np.linalg.cholesky(covariances))) / units
     # A filter follows a reading by the share of the innovation that is no noise. It also takes it for a sign of speed,
@@ -204,6 +208,7 @@ def _with_innovations(
     stage = int(np.median(np.append(stages, 1)))
     followed = np.diagonal(bare.weights[stage] + bare.local.sum(axis=0) / max(len(bare.local), 1))
     noise = np.minimum(np.clip(1.0 - followed, 0.0, 1.0) * np.diag(pooled), _roughness(bare, numbers / units, actions))
+    noise[bare.rounding / units**2 > 0.01 * np.diag(pooled)] = 0.0  # a few clear levels, such as a cue's
     noise /= max(np.linalg.eigvalsh(np.sqrt(np.outer(noise, noise)) * np.linalg.inv(covariances[stage]))[-1], 1.0)
     choices = [
         replace(bare, whitening=whitening, noise=noise * units**2, tail=t, adaptation=a) for t, a in _INNOVATIONS
@@ -211,14 +216,20 @@ def _with_innovations(
     return min(choices, key=lambda each: follow(each, numbers[-1024:], actions[-1024:])[1].sum())
 
 
+def _covariance(values: FloatArray, prior: FloatArray, weight: float) -> FloatArray:
+    """Return the mean products of values that may be missing, with `weight` more samples that have `prior`."""
+    roots, values = np.sqrt(np.count_nonzero(~np.isnan(values), axis=0) + weight), np.nan_to_num(values)
+    return (values.T @ values + weight * prior) / np.outer(roots, roots)
+
+
 def _roughness(bare: Predictor, numbers: FloatArray, actions: IntArray) -> FloatArray:
     """Return a bound on the variance of white noise: a smooth signal adds little to differences of a high order."""
     order, axes = _DIFFERENCES, bare.table.history.action_axes
     ends = np.flatnonzero(_ages(actions) >= order)
-    differences = np.diff(numbers, order, axis=0)[ends - order]
-    ends, differences = ends[whole := ~np.isnan(differences).any(axis=1)], differences[whole]
-    if len(ends) <= 4 * order * (axes.shape[1] + 1):
-        return np.zeros(bare.n_numbers)
-    x = axes[actions[ends[:, None] - np.arange(order)]].reshape(len(ends), order * axes.shape[1])
-    sizes = np.abs(unexplained(x, np.clip(differences, -100.0, 100.0)))
-    return np.minimum((sizes**2).mean(axis=0), (np.median(sizes, axis=0) / 0.6) ** 2) / comb(2 * order, order)
+    differences = np.clip(np.diff(numbers, order, axis=0)[ends - order], -100.0, 100.0)
+    x, bounds = axes[actions[ends[:, None] - np.arange(order)]].reshape(len(ends), order * axes.shape[1]), []
+    left = np.abs(unexplained(x, np.nan_to_num(differences)))
+    for sizes in (own[seen] for own, seen in zip(left.T, ~np.isnan(differences.T), strict=True)):
+        enough = len(sizes) > 4 * (order + x.shape[1])
+        bounds.append(min((sizes**2).mean(), (np.median(sizes) / 0.6) ** 2) if enough else 0.0)
+    return np.array(bounds) / comb(2 * order, order)

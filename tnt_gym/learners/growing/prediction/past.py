@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tnt_gym.arrays import FloatArray, IntArray
-from tnt_gym.inference.forecasts import FAR, FORECAST, NEAR, Forecasts, new_forecasts, with_state
+from tnt_gym.inference.forecasts import ESTIMATE, FAR, FORECAST, NEAR, NEAR_CHANGE, Forecasts, new_forecasts, with_state
 from tnt_gym.inference.streams import Streams
 from tnt_gym.learners.growing.prediction.upkeep import Prediction
 from tnt_gym.learners.growing.prediction.window import Window
+from tnt_gym.model.steps import START
 
 _NO_RESULTS = np.zeros((0, 0, 0))
 
@@ -43,12 +44,10 @@ class RecentPast:
             return rows
         assert prediction.predictor
         if self.forecasts is None:
-            self.forecasts = new_forecasts(prediction.predictor, self.n_streams, NEAR)
-        if self.forecasts.horizon < NEAR or not self.forecasts.ages.any():  # for this one step, nothing moves
-            self.forecasts.results[:], self.forecasts.results[: len(rows), FORECAST] = (
-                0.0,
-                rows[:, : prediction.n_numbers],
-            )
+            self.forecasts = new_forecasts(prediction.predictor, self.n_streams, -1)
+            self.forecasts.advance(rows, np.full(len(rows), START))
+        if (forecasts := self.forecasts).horizon < NEAR:  # for this one step, nothing moves
+            forecasts.results[:, FORECAST], forecasts.results[:, NEAR_CHANGE] = forecasts.results[:, ESTIMATE], 0.0
         return with_state(rows, self.forecasts.results[: len(rows)])
 
     def states(self, prediction: Prediction, streams: Streams, is_continuous: bool) -> FloatArray:
@@ -57,5 +56,5 @@ class RecentPast:
         assert window
         if prediction.moments is not None and prediction.moments is not window.moments:
             window.moments = prediction.moments
-        window.believes = not (prediction.wins or is_continuous)
+        window.believes = not is_continuous
         return window.states(streams, self.forecasts.results if self.forecasts else _NO_RESULTS)

@@ -9,6 +9,7 @@ from tnt_gym.arrays import FloatArray
 from tnt_gym.inference.forecasts import FAR, FORECAST, follow
 from tnt_gym.learners.growing.prediction.contest import (
     cost_of_places,
+    foreseeable,
     hidden_share,
     is_sparse,
     lead_of_regression,
@@ -29,6 +30,7 @@ class Prediction:
     """The predictor is fitted only where it might beat the nodes, or where its state is `wanted` as an output."""
 
     n_numbers: int
+    action_axes: FloatArray
     predictor: Predictor | None = None
     wins: bool = False
     """Whether it explains the numbers, in place of the nodes."""
@@ -63,53 +65,52 @@ class Prediction:
         if not (self.wanted or self._may_win(sampler)):
             return False
         with one_thread():
-            handicap = cost_of_places(sampler) if last and self._may_win(sampler) and is_sparse(sampler) else 0.0
-            if not (self.wanted or self.wins or sampler.is_continuous or handicap or _promises(sampler)):
+            in_doubt = self._may_win(sampler)
+            handicap = cost_of_places(sampler) if last and in_doubt and is_sparse(sampler) else 0.0
+            in_doubt = in_doubt and bool(self.wins or sampler.is_continuous or handicap or _promises(sampler))
+            if not (in_doubt or self.wanted):
                 self.predictor = None
                 return False
-            lead = self._contest(sampler, trial := self._fit(sampler), handicap)
-            return self.wins and self._is_worth_quantising(sampler, trial, lead)
+            trial = self._fit(sampler)
+            return in_doubt and self._contest(sampler, trial, handicap)
 
     def _may_win(self, sampler: Sampler) -> bool:
         return self.is_possible and (self.wins or sampler.is_continuous or sampler.replay.now >= SETTINGS.first_contest)
 
-    def _contest(self, sampler: Sampler, trial: Steps, handicap: float = 0.0) -> float:
-        """Decide whether it `wins`, and return its lead. Nodes that only quantise have no likelihood to speak of."""
-        lead = -np.inf
-        if self.predictor and self._may_win(sampler):
-            lead = np.inf if sampler.is_continuous else predictor_gain(sampler, self.predictor, trial)
-        self.wins = sampler.predicted = lead + handicap > SETTINGS.contest_lead * (-1 if self.wins else 1)
-        return lead
+    def _contest(self, sampler: Sampler, trial: Steps, handicap: float) -> bool:
+        """Decide whether it `wins`, and return whether the nodes should quantise its state.
 
-    def _is_worth_quantising(self, sampler: Sampler, trial: Steps, lead: float) -> bool:
-        """It is if it infers what is hidden, or removes so much noise that no true states could make up its lead."""
-        replay, modelled = sampler.replay, ~sampler.exogenous[-self.n_numbers :]
+        They should if it infers what is hidden, or removes so much noise that no true states could make up its lead.
+        """
+        predictor = self.predictor
+        assert predictor
+        modelled, replay = foreseeable(predictor, trial) & ~sampler.exogenous[-self.n_numbers :], sampler.replay
+        lead = np.inf if sampler.is_continuous else -np.inf  # nodes that only quantise have no likelihood to speak of
+        if modelled.any() and not sampler.is_continuous:
+            lead = predictor_gain(sampler, predictor, trial, modelled)
+        self.wins = sampler.predicted = lead + handicap > SETTINGS.contest_lead * (-1 if self.wins else 1)
         young = 2 * SETTINGS.first_contest <= replay.now <= min(SETTINGS.requantising_steps, len(replay.steps) // 2)
-        if not (self.predictor and young and modelled.any() and 2 * self.n_numbers <= SETTINGS.max_axes):
+        if not (self.wins and young and modelled.any() and 2 * self.n_numbers <= SETTINGS.max_axes):
             return self.quantised
-        room = room_for_states(self.predictor, trial)[modelled]
+        room = room_for_states(predictor, trial)[modelled]
         revisited = sampler.is_continuous or sampler.net.visits > SETTINGS.least_revisits * sampler.net.n_live
         if revisited and room.mean() < SETTINGS.little_room and lead > room.sum() + SETTINGS.decisive_lead:
             return True
-        return hidden_share(self.predictor, trial, modelled) > SETTINGS.hidden_share / (1 + self.quantised)
+        return hidden_share(predictor, trial, modelled) > SETTINGS.hidden_share / (1 + self.quantised)
 
     def want(self, sampler: Sampler) -> None:
-        """From now on keep the predictive state and its scale up to date."""
+        """From now on keep the predictive state and its scale up to date. That has no effect on the nodes."""
         self.wanted = True
         if self.n_numbers and sampler.replay.labelled:
             with one_thread():
-                trial = self._fit(sampler, keep=True)
-                if not self.wins:
-                    self._contest(sampler, trial)
+                self._fit(sampler, keep=True)
 
     def _fit(self, sampler: Sampler, keep: bool = False) -> Steps:
         """Return some of the steps, as the env gave them."""
         replay, n = sampler.replay, self.n_numbers
         places, actions = replay.by_episode(replay.n_held if self.is_possible else SETTINGS.predictor_trial)
         if self.is_possible and not (keep and self.predictor):
-            self.predictor = fit_predictor(
-                replay.rows[:, :n].take(places, axis=0), actions, sampler.net.transitions.n_actions
-            )
+            self.predictor = fit_predictor(replay.rows[:, :n].take(places, axis=0), actions, self.action_axes)
         places, actions = places[-SETTINGS.predictor_trial :], actions[-SETTINGS.predictor_trial :]
         actions[0] = START
         trial = Steps(replay.observed(replay.rows[places]), actions)
@@ -134,7 +135,7 @@ class Prediction:
         self.moments, self.n_measured = np.array((means, np.sqrt(variances))), now
 
     def arrays(self) -> dict[str, Any]:
-        """Return all but `n_numbers` as named arrays, for `load`."""
+        """Return all that was learned as named arrays, for `load`."""
         if not self.n_numbers:
             return {}
         arrays: dict[str, Any] = {name: getattr(self, name) for name in (*_FLAGS, *_TIMES)}
@@ -144,16 +145,17 @@ class Prediction:
             arrays |= {f"predictor/{name}": value for name, value in self.predictor.arrays().items()}
         return arrays
 
-    def load(self, arrays: dict[str, Any], n_actions: int) -> None:
+    def load(self, arrays: dict[str, Any]) -> None:
         """Invert `arrays`, or raise `ValueError`."""
         vars(self).update({name: bool(take(arrays, name, np.bool_, ())) for name in _FLAGS})
         vars(self).update({name: int(take(arrays, name, np.int64, (), 0, 2**53)) for name in _TIMES})
         if saved := part_of(arrays, "predictor"):
-            self.predictor = Predictor.from_arrays(saved, n_actions)
+            self.predictor = Predictor.from_arrays(saved)
         if "moments" in arrays:
             shape = 2, self.n_numbers * (4 if self.is_possible else 1)
             self.moments = take(arrays, "moments", np.float64, shape, -10 * MAX_NUMBER, 10 * MAX_NUMBER)
-        fits = self.predictor.n_numbers == self.n_numbers if self.predictor else not self.wins
+        found, spaces = self.predictor, (self.n_numbers, self.action_axes.shape)
+        fits = (found.n_numbers, found.action_axes.shape) == spaces if found else not self.wins
         if not fits or (self.quantised and not self.wins):
             raise ValueError("the saved network is inconsistent: its predictor is missing or of another world")
 
@@ -162,7 +164,7 @@ def _promises(sampler: Sampler) -> bool:
     """A young map of true states is a little behind any filter, and would pay for a predictor that it soon beats."""
     lead, room = lead_of_regression(sampler)
     if sampler.net.visits < SETTINGS.mature_visits * sampler.net.n_live:
-        return lead > min(room, SETTINGS.most_room)
+        return lead > min(room, SETTINGS.most_room) + SETTINGS.decisive_lead
     return lead > -SETTINGS.regression_handicap
 
 
