@@ -48,6 +48,14 @@ def test_a_large_map_with_few_looks(k):
     assert len(set(zip(groups, np.arange(1000) % 5, strict=True))) == k
 
 
+def test_error_codes_do_not_blur_the_levels():
+    rng = np.random.default_rng(0)
+    levels = np.repeat(rng.integers(4, size=200), 25)
+    series = np.where(rng.random(5000) < 0.05, 999, np.take([0, 1, 9, 10], levels) + 0.1 * rng.normal(size=5000))
+    model = GrowingTNT(gym.spaces.Box(-np.inf, np.inf, (1,))).fit(series)
+    assert np.mean(model.groups(2)[model.smooth(series)] == levels // 2) > 0.99
+
+
 def test_a_rooms_cells_are_grouped_by_their_symbols_and_every_id_has_a_label():
     env = gym.make("AliasedRoom-v0").unwrapped
     model = GrowingTNT(env.observation_space, env.action_space, max_nodes=200)

@@ -15,6 +15,7 @@ from tnt_gym.learners.base import MAX_NODES, Learner
 from tnt_gym.learners.growing.groups.merging import group_nodes
 from tnt_gym.learners.growing.reporting.assessing import assess
 from tnt_gym.learners.growing.reporting.history import steps_between
+from tnt_gym.learners.growing.reporting.readings import outlying
 from tnt_gym.learners.growing.reporting.report import Report
 from tnt_gym.learners.growing.reporting.watch import Watch
 from tnt_gym.learners.growing.sampler import Sampler
@@ -146,6 +147,8 @@ class GrowingTNT(Learner):
         steps, slots = steps_between(replay, 0, replay.labelled)
         own = self._sampler.established[np.argsort(ids[self._sampler.established])]
         nodes, groups = np.searchsorted(ids[own], ids[slots]), np.zeros(self.n_ids, np.int64)
+        wild = outlying(self.snapshot(), steps.without(self.exogenous).rows, nodes)
+        steps.rows[wild, : self.observations.n_numbers] = np.nan
         rows, prototypes = (np.delete(each, self.exogenous, axis=1) for each in (steps.rows, self._typical_rows(own)))
         n_numbers = self.observations.n_numbers - len(self.exogenous)
         groups[ids[own]] = group_nodes(steps._replace(rows=rows), nodes, prototypes, n_numbers, k)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import chdtri
 
+from tnt_gym.arrays import BoolArray, FloatArray, IntArray
 from tnt_gym.encoding.parts import Structure
 from tnt_gym.model.pomdp import POMDP
 from tnt_gym.model.steps import Steps
@@ -15,15 +16,25 @@ if TYPE_CHECKING:
 _RARE = 1e-6  # the chance that noise makes a reading count as an outlier
 
 
-def outlying_share(world: POMDP, steps: Steps) -> float:
-    """Return the share of the steps that show an error code, or lie further from their node than its noise allows."""
+def outlying(world: POMDP, rows: FloatArray, states: IntArray) -> BoolArray:
+    """Flag the rows that show an error code, or lie further from their state than its noise allows.
+
+    States that only quantise have no such noise. There it is the rows that the predictor takes for wild.
+    """
     if (block := world.blocks.get("gaussian")) is None:
-        return 0.0
-    states = np.searchsorted(world.ids, world._smooth(steps))
-    numbers, scales = steps.rows[:, : block.means.shape[1]], 1.0 if block.scales is None else block.scales[states]
-    errors = np.clip(np.nan_to_num(numbers - block.means[states]) @ block.factors()[0].T, -1e9, 1e9)
-    far = (errors**2).sum(axis=1) > scales * chdtri(errors.shape[1], _RARE)
-    return float(np.mean(far | block.faults.coded(numbers).any(axis=1)))
+        return np.zeros(len(rows), bool)
+    numbers, scales = rows[:, : block.means.shape[1]], 1.0 if block.scales is None else block.scales[states]
+    flags = block.faults.coded(numbers)
+    if world.predictor:
+        flags |= (numbers < world.predictor.bounds[0]) | (numbers > world.predictor.bounds[1])
+    else:
+        errors = np.clip(np.nan_to_num(numbers - block.means[states]) @ block.factors()[0].T, -1e9, 1e9)
+        flags[:, 0] |= (errors**2).sum(axis=1) > scales * chdtri(errors.shape[1], _RARE)
+    return np.count_nonzero(flags, axis=1) > 0
+
+
+def outlying_share(world: POMDP, steps: Steps) -> float:
+    return float(outlying(world, steps.rows, np.searchsorted(world.ids, world._smooth(steps))).mean())
 
 
 def exogenous_directions(model: "GrowingTNT") -> tuple[str, ...]:
