@@ -99,7 +99,7 @@ class Round:
         fit = Fit(self.evidence, proposal)
         if exploring := exploring or bool(best.proposal.slip):
             yield from fit.explore(self._rng, self._affordable)
-            if self._thorough:
+            if self._thorough and 2 * best.proposal.n_states >= SETTINGS.least_copies:  # a small map has less to gain
                 yield from fit.anneal(self._rng)
         scored = yield from fit.scored(self._rng, not exploring)
         if scored.promise > best.promise + SETTINGS.clear_gain:
