@@ -10,6 +10,7 @@ from tnt_gym.experiments.scoring import accuracy, exact_filter, name_nodes
 from tnt_gym.learners.growing.moves import classes
 from tnt_gym.learners.growing.moves.coverage import differ_unseen
 from tnt_gym.learners.growing.replay import Visits, list_visits
+from tnt_gym.learners.growing.reporting.watch import _is_worth_a_test
 from tnt_gym.learners.growing.sampler import Search
 from tnt_gym.learners.growing.settings import SETTINGS
 from tnt_gym.reproduce.sensors.settled import shortest_ways
@@ -86,6 +87,7 @@ def test_a_place_that_no_episode_began_at_can_become_a_start():
     go_to_the_goal(gym.make("AliasedRoom-v0").unwrapped, model, 20_000)
     assert score() > 0.999
     assert model.n_nodes == 48
+    assert not _is_worth_a_test(model)  # which would warn that it lacks memory
 
 
 def test_nodes_that_differ_only_under_abandoned_actions_stay_apart():

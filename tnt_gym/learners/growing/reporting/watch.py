@@ -65,5 +65,7 @@ def _is_worth_a_test(model: "GrowingTNT") -> bool:
     trainer, net = model.trainer, model.trainer.sampler.net
     if model.is_continuous or not (net.visits > SETTINGS.mature_visits * model.n_nodes or _is_capped(model)):
         return False
+    if len(trainer.sampler.policy):  # the window would win by reading the state off an expert's actions
+        return False
     seen_plainly = not (len(model.observations.symbol_sizes) or model.hides_states or model.full)
     return not (seen_plainly and trainer.sampler.predictability() > _PLAIN)
