@@ -89,8 +89,6 @@ class Settings:
     """It is fitted as if each number had at least this share of its typical change as noise."""
     predictor_reach: float = 50.0
     """A number that lies so many standard deviations out counts as missing."""
-    local_samples: int = 24_576
-    """The most steps that the local maps are fitted to."""
     local_maps: int = 16
     gate_axes: int = 6
     """The most local linear maps, and axes by which they are chosen. More gained nothing on the pendulum."""

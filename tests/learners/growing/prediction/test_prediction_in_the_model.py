@@ -10,6 +10,10 @@ from swings import LINE, PUSHES, codes, spring
 from teaching import encoded, teach
 
 from tnt_gym import SKIP, GrowingTNT, from_bytes
+from tnt_gym.learners.growing.prediction.contest import is_worth_a_change
+from tnt_gym.learners.growing.prediction.fitting import fit_predictor
+from tnt_gym.model.predictor import action_axes
+from tnt_gym.model.steps import Steps
 from tnt_gym.storage.archive import read_archive, write_archive
 
 pytestmark = pytest.mark.filterwarnings("ignore:the map is full")
@@ -139,3 +143,14 @@ def test_outputs_are_right_at_the_step_where_the_nodes_start_afresh():
         _, confidences, _ = tracker.step_all(np.array([row, row]), np.array([code, SKIP if t else code]), True)
         assert confidences[1] > 0 and (t < 1200 or abs(tracker.expected_rows()[0, 0] - row[0]) < 0.5)
     assert model.snapshot().quantiser is not None
+
+
+def test_a_new_fit_must_gain_for_how_far_it_moves_the_state():
+    numbers, actions, starts, _ = spring(6000, 0, 0.1)
+    steps = Steps(numbers, codes(actions, starts))
+    rough, first, second = (
+        fit_predictor(numbers[part], steps.actions[part], action_axes([2]))
+        for part in (slice(12), slice(3000), slice(3000, None))
+    )
+    assert is_worth_a_change(rough, first, steps) and not is_worth_a_change(first, rough, steps)
+    assert is_worth_a_change(first, second, steps)

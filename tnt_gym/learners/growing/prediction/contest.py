@@ -17,6 +17,7 @@ from tnt_gym.model.predictor import Predictor
 from tnt_gym.model.steps import Steps
 
 _LAGS = 4
+_SLIGHT_MOVE = 0.15  # of the variance of a part of the state; each more costs a nat, up to 1
 _SPARSE = 30  # visits of a node, on average
 
 
@@ -76,6 +77,13 @@ def _optimism(sampler: Sampler) -> float:
     net, counts = sampler.net, sampler.edges()[1][:, 0]
     of_edges = (counts * np.log(counts / (counts - 1.0 + 1.0 / NEIGHBOURS))).sum()
     return float(of_edges + net.n_live * net.emissions.gaussian.n_axes) / net.visits
+
+
+def is_worth_a_change(old: Predictor, new: Predictor, steps: Steps) -> bool:
+    """Tell whether a new fit gains enough for how far it would move the state under a policy that relies on it."""
+    (before, then), (after, now) = (follow(each, steps.rows, steps.actions, FAR) for each in (old, new))
+    moved = ((after - before)[:, FORECAST:] ** 2).mean(axis=0) / (before[:, FORECAST:].var(axis=0) + 1e-300)
+    return bool(np.clip(then - now, -10.0, 10.0).mean() > min(moved.max(), 1.0) - _SLIGHT_MOVE)
 
 
 def room_for_states(predictor: Predictor, steps: Steps) -> FloatArray:

@@ -150,14 +150,9 @@ def _local_maps(
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Return a gate, its centres (maps, axes) and the local maps. There are none unless they gain on new steps."""
     none = np.zeros((0, layout.size)), np.zeros((0, 0)), np.zeros((0, layout.n_numbers, layout.size))
-    most, some = (
-        min(SETTINGS.local_maps, len(x) // (4 * layout.size)),
-        slice(None, None, 1 + len(x) // SETTINGS.local_samples),
-    )
-    if most < 2:
+    if (most := min(SETTINGS.local_maps, len(x) // (4 * layout.size))) < 2:
         return none
-    x, stages = x[some], stages[some]
-    left = y[some] - _staged(x, stages, weights)
+    left = y - _staged(x, stages, weights)
     gate = _gate(layout, x[:: 1 + len(x) // 2048], weights[stages[len(stages) // 2]])
     centres, labels = cells(points := x @ gate, most)
     each = [np.flatnonzero(labels == cell) for cell in range(len(centres))]

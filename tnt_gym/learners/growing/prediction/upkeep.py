@@ -12,6 +12,7 @@ from tnt_gym.learners.growing.prediction.contest import (
     foreseeable,
     hidden_share,
     is_sparse,
+    is_worth_a_change,
     lead_of_regression,
     predictor_gain,
     room_for_states,
@@ -107,13 +108,16 @@ class Prediction:
 
     def _fit(self, sampler: Sampler, keep: bool = False) -> Steps:
         """Return some of the steps, as the env gave them."""
-        replay, n = sampler.replay, self.n_numbers
+        replay, n, old = sampler.replay, self.n_numbers, self.predictor
         places, actions = replay.by_episode(replay.n_held if self.is_possible else SETTINGS.predictor_trial)
         if self.is_possible and not (keep and self.predictor):
             self.predictor = fit_predictor(replay.rows[:, :n].take(places, axis=0), actions, self.action_axes)
         places, actions = places[-SETTINGS.predictor_trial :], actions[-SETTINGS.predictor_trial :]
         actions[0] = START
         trial = Steps(replay.observed(replay.rows[places]), actions)
+        mature = self.considered_at > SETTINGS.requantising_steps and (self.wanted or self.quantised)
+        if mature and old and self.predictor and not is_worth_a_change(old, self.predictor, trial):
+            self.predictor = old
         if self.wanted:
             self._measure(trial, replay.now)
         return trial
