@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _HELD_OUT = 5  # one part in so many
 _FEWEST = 20  # steps of which some can be held out
 _STEPS_A_NODE = 200  # that a second map learns from, if the simple models take fewer
+_PREDICTOR_STEPS = 2**15  # the same where the score is the predictor's, and the nodes would only take time
 
 
 def assess(model: "GrowingTNT", steps: Steps | None) -> Report:
@@ -25,7 +26,8 @@ def assess(model: "GrowingTNT", steps: Steps | None) -> Report:
 
     def read() -> Any:
         world, replay = model.snapshot(), model.trainer.sampler.replay
-        end, span = replay.labelled, min(replay.n_held, max(most, _STEPS_A_NODE * world.n_states))
+        wanted = _PREDICTOR_STEPS if world.predictor else max(most, _STEPS_A_NODE * world.n_states)
+        end, span = replay.labelled, min(replay.n_held, wanted)
         cut = end - min(span, end) // _HELD_OUT
         return world, end, *(steps_between(replay, *at)[0] for at in ((0, end), (end - span, cut), (cut, end)))
 
