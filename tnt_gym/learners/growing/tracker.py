@@ -208,9 +208,9 @@ class GrowingTracker(Tracker):
     def _expected_rows(self) -> FloatArray:
         """In a continuum the numbers are the predictor's estimate. With too many for one, they are those seen."""
         sampler, codec, forecasts = self._tracking.sampler, self._model.observations, self._past.forecasts
-        n, rows = codec.n_numbers, np.zeros((self.n_streams, codec.spread_width + 2 * sampler.replay.n_predicted))
-        tracking.expected_rows(sampler, self._streams, rows)
-        rows = sampler.replay.observed(rows)
+        means = np.zeros((self.n_streams, codec.spread_width + 2 * sampler.replay.n_predicted))
+        tracking.expected_rows(sampler, self._streams, means)
+        n, rows = codec.n_numbers, sampler.replay.observed(means)
         if forecasts and self._model.trainer.prediction.wins:
             rows[:, :n] = forecasts.results[:, ESTIMATE]
         elif sampler.is_continuous:

@@ -26,7 +26,8 @@ def fit_predictor(numbers: FloatArray, actions: IntArray, action_axes: FloatArra
     layout, scaled = history_for(reach, action_axes), (numbers - origin) / units
     scaled[np.abs(scaled) > SETTINGS.predictor_reach] = np.nan
     x, y, stages = _samples(layout, scaled, actions)
-    y[unseen] = x[:, : len(units)][unseen := np.isnan(y)]
+    unseen = np.isnan(y)
+    y[unseen] = x[:, : len(units)][unseen]
     jitter = _jitter(layout, x[stages > 0][::16], y[stages > 0][::16])
     weights, basis = _staged_weights(x, y, stages, jitter)
     for _ in range(_FILLING_ROUNDS if unseen.any() else 0):  # EM, from the last values seen
