@@ -86,3 +86,13 @@ def test_a_rare_far_level_that_lasts_is_a_state_and_no_code():
     model = series(rng.normal(100.0 * is_open)[:, None])
     labels = model.filter(rng.normal(100.0 * is_open)[:, None])
     assert accuracy(name_nodes(labels, is_open * 1), labels, is_open * 1) > 0.999
+
+
+def test_hum_is_noise_and_a_level_beneath_it_is_a_state():
+    rng, steps = np.random.default_rng(0), np.arange(12_000)
+    is_open = (steps % 3000 > 2000) & (np.cumsum(rng.random(len(steps)) < 0.1) % 2 == 1)
+    values = (rng.normal(1.3 * is_open, 0.3) + 0.6 * np.sin(2 * np.pi * steps / 200))[:, None]
+    model = series(values)
+    labels = model.groups(2)[model.smooth(values)]
+    assert len(model.snapshot().emissions["gaussian"].faults.autocorrelations) > 8
+    assert accuracy(name_nodes(labels, is_open * 1), labels, is_open * 1) > 0.98

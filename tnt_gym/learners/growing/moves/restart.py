@@ -13,6 +13,7 @@ from gymnasium.spaces import Box, Discrete
 
 from tnt_gym.arrays import BoolArray, FloatArray, IntArray
 from tnt_gym.inference.recordings import Passes
+from tnt_gym.learners.growing.noise.correlation import best_autoregression
 from tnt_gym.learners.growing.noise.filling import counted_rows, filled
 from tnt_gym.learners.growing.noise.settings import FAULTS
 from tnt_gym.learners.growing.objective import accepts
@@ -67,6 +68,7 @@ def restart(sampler: Sampler) -> bool:
     slots = relabel_all(sampler, states)
     used = np.unique(states)
     net.emissions.gaussian.scales[slots[used]] = best.world.blocks["gaussian"].scales[used]
+    sampler.set_faults(best.world.blocks["gaussian"].faults)
     return True
 
 
@@ -101,6 +103,7 @@ class _Trial:
             world = self._world(labels := np.unique(world._smooth(self.steps), return_inverse=True)[1])
         n, n_actions = world.n_states, world.actions.n
         n_parameters = n * (self.points.shape[1] + 1 + (n - 1) * n_actions)
+        n_parameters += len(world.blocks["gaussian"].faults.autocorrelations)
         return _Fit(-world._surprises(self.steps).mean() * self._sampler.replay.labelled - n_parameters, world, labels)
 
     def parts(self, fit: _Fit) -> Iterator[BoolArray]:
@@ -116,6 +119,11 @@ class _Trial:
             if part.any() and (part != (labels == labels[part.argmax()])).any():
                 yield part
 
+    def _hum(self, gaps: FloatArray) -> FloatArray:
+        """Return the autocorrelations of residuals, unless they are faint, or so strong that the signal itself flows."""
+        found, gain = best_autoregression(gaps, np.where(self.steps.actions >= 0, np.arange(len(gaps)) - 1, -1))
+        return found if FAULTS.correlation_gain < gain < FAULTS.smooth_gain else found[:0]
+
     def _world(self, labels: IntArray) -> POMDP:
         emissions, n, n_actions = (
             self._sampler.net.emissions,
@@ -124,8 +132,11 @@ class _Trial:
         )
         table, later = emissions.gaussian, self._later
         means = np.column_stack([_means(labels, column) for column in self._numbers.T])
-        scales = _means(labels, ((self.points - whitened(table, means)[labels]) ** 2).mean(axis=1))
-        block = block_of(table, np.zeros(n, np.int64), means, faults_of(emissions.faults))
+        gaps = self.points - whitened(table, means)[labels]
+        scales, faults = _means(labels, (gaps**2).mean(axis=1)), faults_of(emissions.faults)
+        if n_actions == 1:  # else the nodes can tell drifting noise from states by themselves
+            faults = replace(faults, autocorrelations=self._hum(gaps))
+        block = block_of(table, np.zeros(n, np.int64), means, faults)
         block = replace(
             block, adapts=False, scales=np.clip(scales, FAULTS.least_scale, 1e6), background=axes_of(table)[3]
         )

@@ -30,7 +30,7 @@ def fit_whitening(sampler: Sampler, crowded: bool) -> None:
     sampler.set_continuous(sampler.quantises_state or (fine and scatter.persistence() > needed))
     whitening, margin = np.zeros((0, len(scatter.origin))), 0.0
     if len(scatter.varying):
-        sharpest = 1.0 if crowded else SETTINGS.sharpest_noise
+        sharpest = 1.0 if crowded or sampler.net.emissions.faults.n_lags else SETTINGS.sharpest_noise
         axes, share = (scatter.standard_axes(), 1.0) if sampler.is_continuous else scatter.noise_axes(sharpest)
         axes = axes[:, : SETTINGS.max_axes]
         if axes.shape[1] > LEADING_AXES:  # a turn keeps all distances, and this one lets a search rule most nodes out

@@ -61,7 +61,8 @@ def fit_precisions(sampler: Sampler) -> None:
     replay, span, table = sampler.replay, SETTINGS.noise_span, sampler.net.emissions.gaussian
     first = replay.now - replay.n_held
     sampler.precisions, sampler.first_span = np.zeros(0), first // span
-    if replay.labelled - first < 2 * SETTINGS.noise_steps:
+    swelling = sampler.net.emissions.faults.n_lags > FAULTS.few_lags  # hum may swell while the fresh noise stays
+    if swelling or replay.labelled - first < 2 * SETTINGS.noise_steps:
         return
     sample = Residuals(sampler, np.arange(first, replay.labelled, FAULTS.span_stride))
     sizes = sample.clean * sample.squares / table.scales[sample.slots] / table.n_axes

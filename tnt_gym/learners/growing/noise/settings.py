@@ -72,6 +72,8 @@ class FaultSettings:
     """The median squared residual over their mean is 0.45 or more for noise, and less where some nodes hide states."""
     most_lags: int = 32
     """Enough for mains hum at 10 kHz."""
+    few_lags: int = 8
+    """Noise with more is hum, whose size says little about what each step adds to it."""
     white_share: float = 0.002
     """The share of the noise that is always taken to be fresh, which keeps the autoregression stable."""
 
@@ -95,6 +97,8 @@ class FaultSettings:
     """The latest steps that are fitted, the most states, and the rounds of training after a split."""
     restart_window: int = 15
     """The steps over which residuals are averaged to guess a new state's."""
+    smooth_gain: float = 1.0
+    """An autoregression that gains more for each value leaves a seventh of the variance. That is a signal, not noise."""
     restart_share: float = 0.001
     """What a further state must gain for each step, since the steps that it was fitted to flatter it."""
 

@@ -93,6 +93,8 @@ class Prediction:
         young = 2 * SETTINGS.first_contest <= replay.now <= min(SETTINGS.requantising_steps, len(replay.steps) // 2)
         if not (self.wins and young and modelled.any() and 2 * self.n_numbers <= SETTINGS.max_axes):
             return self.quantised
+        if sampler.net.emissions.faults.n_lags and sampler.net.transitions.n_actions == 1:
+            return False  # what it infers is the noise, and no plan needs that
         room = room_for_states(predictor, trial)[modelled]
         revisited = sampler.is_continuous or sampler.net.visits > SETTINGS.least_revisits * sampler.net.n_live
         if revisited and room.mean() < SETTINGS.little_room and lead > room.sum() + SETTINGS.decisive_lead:
