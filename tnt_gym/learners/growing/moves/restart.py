@@ -120,7 +120,7 @@ class _Trial:
                 yield part
 
     def _hum(self, gaps: FloatArray) -> FloatArray:
-        """Return the autocorrelations of residuals, unless they are faint, or so strong that the signal itself flows."""
+        """Return the autocorrelations of residuals, unless they are faint, or strong enough for a signal."""
         found, gain = best_autoregression(gaps, np.where(self.steps.actions >= 0, np.arange(len(gaps)) - 1, -1))
         return found if FAULTS.correlation_gain < gain < FAULTS.smooth_gain else found[:0]
 
@@ -134,7 +134,7 @@ class _Trial:
         means = np.column_stack([_means(labels, column) for column in self._numbers.T])
         gaps = self.points - whitened(table, means)[labels]
         scales, faults = _means(labels, (gaps**2).mean(axis=1)), faults_of(emissions.faults)
-        if n_actions == 1:  # else the nodes can tell drifting noise from states by themselves
+        if n_actions == 1:
             faults = replace(faults, autocorrelations=self._hum(gaps))
         block = block_of(table, np.zeros(n, np.int64), means, faults)
         block = replace(

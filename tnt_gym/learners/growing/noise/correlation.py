@@ -24,6 +24,10 @@ def fit_autocorrelations(sampler: Sampler, residuals: Residuals, used: bool) -> 
         overall = residuals.correlation(later)
         if -0.5 * np.log1p(1e-9 - overall**2) <= bar or len(moves) < FAULTS.least_moves * len(later):
             return none
+        both = later[residuals.clean[later] & residuals.clean[residuals.earlier[later]]]
+        changes = residuals.points[both] - residuals.points[residuals.earlier[both]]
+        if not len(both) or 2.0 * np.median(residuals.squares[both]) > np.median((changes**2).sum(axis=1)):
+            return none  # nodes so coarse leave the signal in their residuals
         if residuals.correlation(moves) / overall < FAULTS.carried_share:
             return none
     if np.median(sizes) < FAULTS.even_residuals * sizes.mean() / (1 + used):

@@ -27,6 +27,9 @@ def fit_scales(sampler: Sampler, residuals: Residuals, least: float) -> None:
     changes = np.einsum("na,na->n", changes, changes) / (2 * n_axes)
     changes = np.minimum(changes, 4.0 * np.quantile(changes, 0.8))
     bounds = _means(ends.ravel(), np.tile(changes, 2), n_slots, changes.mean())
+    if len(sampler.precisions) and not used:  # a change in time would pass for one between the nodes then visited
+        blocks = np.arange(len(sizes)) // SETTINGS.block
+        sizes = sizes / _means(blocks[clean], sizes[clean], blocks[-1] + 1, sizes[clean].mean())[blocks]
     slots, sizes, moves = slots[clean], sizes[clean], ends[:, ends[0] != ends[1]]
     pooled, pull = sizes.mean(), FAULTS.scale_pull / n_axes
     prior = _means(moves.ravel(), _means(slots, sizes, n_slots, pooled)[moves[::-1].ravel()], n_slots, pooled)

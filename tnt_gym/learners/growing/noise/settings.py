@@ -98,7 +98,7 @@ class FaultSettings:
     restart_window: int = 15
     """The steps over which residuals are averaged to guess a new state's."""
     smooth_gain: float = 1.0
-    """An autoregression that gains more for each value leaves a seventh of the variance. That is a signal, not noise."""
+    """An autoregression that gains more for each value leaves a seventh of the variance, which is no noise."""
     restart_share: float = 0.001
     """What a further state must gain for each step, since the steps that it was fitted to flatter it."""
 
