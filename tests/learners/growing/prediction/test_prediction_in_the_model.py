@@ -152,5 +152,5 @@ def test_a_new_fit_must_gain_for_how_far_it_moves_the_state():
         fit_predictor(numbers[part], steps.actions[part], action_axes([2]))
         for part in (slice(12), slice(3000), slice(3000, None))
     )
-    assert is_worth_a_change(rough, first, steps) and not is_worth_a_change(first, rough, steps)
+    assert not is_worth_a_change(first, rough, steps)
     assert is_worth_a_change(first, second, steps)

@@ -17,7 +17,7 @@ from tnt_gym.model.predictor import Predictor
 from tnt_gym.model.steps import Steps
 
 _LAGS = 4
-_SLIGHT_MOVE = 0.15  # of the variance of a part of the state; each more costs a nat, up to 1
+_SLIGHT_MOVE = 0.15  # of the variance of a part of the state; each more costs a nat
 _SPARSE = 30  # visits of a node, on average
 
 
@@ -83,7 +83,7 @@ def is_worth_a_change(old: Predictor, new: Predictor, steps: Steps) -> bool:
     """Tell whether a new fit gains enough for how far it would move the state under a policy that relies on it."""
     (before, then), (after, now) = (follow(each, steps.rows, steps.actions, FAR) for each in (old, new))
     moved = ((after - before)[:, FORECAST:] ** 2).mean(axis=0) / (before[:, FORECAST:].var(axis=0) + 1e-300)
-    return bool(np.clip(then - now, -10.0, 10.0).mean() > min(moved.max(), 1.0) - _SLIGHT_MOVE)
+    return bool(np.clip(then - now, -10.0, 10.0).mean() > moved.max() - _SLIGHT_MOVE)
 
 
 def room_for_states(predictor: Predictor, steps: Steps) -> FloatArray:

@@ -72,12 +72,12 @@ def _ranges(numbers: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
 def _samples(layout: History, numbers: FloatArray, actions: IntArray) -> tuple[FloatArray, FloatArray, IntArray]:
     """Return histories, the numbers that followed, and their stages, in order of stage and within a budget.
 
-    Where steps must be left out, they are those late in an episode, which are the most alike.
+    Where steps must be left out, the first few of an episode are spared, since their stages have the fewest.
     """
     ages = _ages(actions)
     chosen = np.flatnonzero(~np.isnan(numbers).all(axis=1))
     if (room := SETTINGS.predictor_values // layout.size) < len(chosen):
-        chance = np.random.default_rng(0).random(len(chosen)) * np.minimum(ages[chosen] + 1, 64)
+        chance = np.random.default_rng(0).random(len(chosen)) * np.minimum(ages[chosen] + 1, 4)
         chosen = np.sort(chosen[np.argpartition(chance, room)[:room]])
     stages, places = _stages(ages[chosen]), np.full(len(numbers), -1)
     order = np.argsort(stages, kind="stable")

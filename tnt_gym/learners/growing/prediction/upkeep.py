@@ -117,8 +117,9 @@ class Prediction:
         places, actions = places[-SETTINGS.predictor_trial :], actions[-SETTINGS.predictor_trial :]
         actions[0] = START
         trial = Steps(replay.observed(replay.rows[places]), actions)
+        # Linear maps converge as the data grow, but local ones are laid out anew at each fit.
         mature = self.considered_at > SETTINGS.requantising_steps and (self.wanted or self.quantised)
-        if mature and old and self.predictor and not is_worth_a_change(old, self.predictor, trial):
+        if mature and old and len(old.local) and self.predictor and not is_worth_a_change(old, self.predictor, trial):
             self.predictor = old
         if self.wanted:
             self._measure(trial, replay.now)
